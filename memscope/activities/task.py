@@ -39,7 +39,7 @@ from memscope.results import variables
 from memscope.results.preemption import preempted_jobs
 from memscope.results.records import PointRecord
 from memscope.results.schema import raised
-from memscope.results.variables import Observation, PlannedPoint, Reader, Value
+from memscope.results.variables import Observation, PlannedPoint, Reader, Value, Variable
 
 SEARCH = "search"
 _MOST_WORDS = 200
@@ -212,12 +212,14 @@ def _has_a_deadline(at: PlannedPoint) -> bool:
     return bool(at.interpretation.deadline or at.interpretation.utilization)
 
 
+_DEADLINE = Variable("job_deadline", "ns", "the time after its release by which a job is due")
 RELEASE = variables.TIME.read(lambda job: job.start)
 _READERS = (
     RELEASE,
     variables.ELAPSED.read(if_it_ran(lambda job: job.end - job_start(job))),
     variables.RESPONSE.read(if_it_ran(lambda job: job.end - job.start)),
     variables.DEADLINE_MET.read(_deadline_met, _has_a_deadline),
+    _DEADLINE.read(lambda job: job.deadline, _has_a_deadline),
     variables.PEAK_HEAP.read(lambda job: job.program["jobs"]["peak_heap"]),
     variables.WORKING_SET.read(
         lambda job: job.program.get("working_set"), lambda at: cast(Task, at.program).search
