@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from memscope.campaign.files import files_within, is_only_redrawing, matches, plain_path, split_words
@@ -21,6 +21,8 @@ class TaskSource:
     compiled: tuple[str, ...]
     folders: tuple[str, ...]
     """Where headers are looked for."""
+    paths: tuple[Path, ...] = field(default=(), compare=False)
+    """Where its files lie on this machine, with the headers that it names and does not include."""
 
     def __str__(self) -> str:
         return self.name
@@ -79,4 +81,5 @@ def read_task(name: str, named: list[Path]) -> TaskSource:
         return path.relative_to(top).as_posix()
 
     files = tuple(sorted((relative(path), text) for path, text in texts.items()))
-    return TaskSource(name, files, tuple(map(relative, compiled)), tuple(map(relative, folders)))
+    paths = tuple(dict.fromkeys([*texts, *(path for path in everything if path.suffix == ".h")]))
+    return TaskSource(name, files, tuple(map(relative, compiled)), tuple(map(relative, folders)), paths)
