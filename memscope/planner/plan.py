@@ -59,6 +59,8 @@ class Workload(NamedTuple):
     """Bytes a second; 0 is none."""
     candidates: tuple[Candidate, ...] = ()
     """For a loop that is to be tuned. The first is the loop as it was written."""
+    time_every: int = 0
+    """Of a chase whose samples are its loads: how many are timed together."""
 
     @property
     def pools(self) -> tuple[int, int, int]:
