@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, cast
+from typing import Annotated, Self, cast
 
-from pydantic import Field, field_validator
+from pydantic import Field, PlainValidator, field_validator, model_validator
 
-from memscope.activities.program import TIMES_OF_A_RUN
+from memscope.activities.directory import Directory, check_directory, parse_directory
+from memscope.activities.program import TIMES_OF_A_RUN, ProgramKind
 from memscope.activities.shell.checks import check_command, shell_line
 from memscope.activities.shell.watch import kills
 from memscope.activities.users_program import (
@@ -18,18 +19,22 @@ from memscope.activities.users_program import (
     UsersProgram,
     UsersProgramKind,
     linked_sources,
+    refuse_reuse,
+    runs_here,
     shared_fields,
 )
 from memscope.build.sources import Sources
 from memscope.build.tables import Tables
+from memscope.campaign.activity import UNSET
 from memscope.campaign.extract import Extract
 from memscope.campaign.keys import Key
 from memscope.campaign.sweep import Sweep
 from memscope.errors import BadValueError
 from memscope.inputs.validation import BadKeyError, fold_keys
-from memscope.inputs.values import shell_command
+from memscope.inputs.values import shell_command, whole_number
 from memscope.machine.model import WITHHELD, Machine
 from memscope.planner.draft import Asked, Draft
+from memscope.planner.lookup import Lookup
 from memscope.planner.plan import Group, Interpretation, Program, Work
 from memscope.planner.visits import Request
 from memscope.results import variables
@@ -54,6 +59,22 @@ class CommandActivity(ProgramActivity):
 
     command: Annotated[Sweep, Key(_command)] = Field(description="A line for /bin/sh.")
     extract: dict[str, Extract] = Field({}, description="Figures in its output, by name.")
+    warmup: Annotated[Sweep, Key(whole_number(0, 1000), step=1)] = Field(
+        UNSET, description="Observed, the unreported runs that begin each round; 1 by default."
+    )
+    directory: Annotated[Directory | None, PlainValidator(parse_directory, json_schema_input_type=str)] = (
+        Field(None, description="The folder on the target in which it runs, in place of a temporary one.")
+    )
+
+    @model_validator(mode="after")
+    def _one_folder(self) -> Self:
+        if self.directory and self.files:
+            raise BadKeyError(
+                "files go into the temporary folder, and with a directory it runs elsewhere",
+                "Keep one of the two keys.",
+                "files",
+            )
+        return self
 
     @field_validator("extract", mode="before")
     @classmethod
@@ -84,6 +105,17 @@ class Command(UsersProgram):
     """`what` as the shell gets it, with the code that reports hidden failures."""
     ready: str = ""
     """What it prints once it is a load."""
+    directory: Directory | None = None
+    warmup: int = ProgramKind.warm_up
+
+
+def _directory(draft: Draft, asked: Asked, lookup: Lookup | None) -> Directory | None:
+    directory = cast(CommandActivity, asked.activity).directory
+    if directory:
+        refuse_reuse(asked, "directory", "a file in that folder")
+        if draft.lookup:
+            check_directory(directory, lookup, is_here=runs_here(draft, asked))
+    return directory
 
 
 def _extracted(name: str, extract: Extract, sample: Observation) -> float:
@@ -122,8 +154,25 @@ class CommandKind(UsersProgramKind[Command]):
     def resolve(self, draft: Draft, asked: Asked) -> Work:
         fields, line = shared_fields(draft, asked), asked.values["command"]
         lookup = None if fields["guest"] else draft.lookup
-        check_command(line, asked.activity.pushed, lookup, with_heap=fields["heap"] is not None)
-        command = Command(what=line, line=shell_line(line, lookup), **fields)
+        directory = _directory(draft, asked, lookup)
+        check_command(
+            line,
+            asked.activity.pushed,
+            lookup,
+            with_heap=fields["heap"] is not None,
+            directory=directory and directory.path,
+            own_path=fields["env"].sets("PATH"),
+        )
+        warmup = asked.given.get("warmup", self.warm_up)
+        if not warmup and fields["heap"] is not None:
+            raise BadValueError(
+                "it is the warm-up that shows each process's heap to be in the pool",
+                "Use 1 or more.",
+                "warmup",
+            )
+        command = Command(
+            what=line, line=shell_line(line, lookup), directory=directory, warmup=warmup, **fields
+        )
         figures = cast(CommandActivity, asked.activity).extract
         return Work(draft.workloads.idle, command, Interpretation(extract=tuple(figures.items())))
 
@@ -137,14 +186,20 @@ class CommandKind(UsersProgramKind[Command]):
         timing = (program.settle, 0, (), 0, False, 0, *filter(None, [program.ready]))
         return (program.kind, program.what, (), None), self.memory_asked_for(program, tables), timing
 
+    def also_asked_for(self, program: Command) -> dict[str, object]:
+        directory = {"directory": program.directory.written} if program.directory else {}
+        warmup = {} if program.warmup == self.warm_up else {"warmup": program.warmup}
+        return super().also_asked_for(program) | directory | warmup
+
     def arguments(self, group: Group, request: Request) -> Sequence[str]:
         return "/bin/sh", "-c", self.program_of(group).line
 
     def numbers(self, program: Command) -> dict[str, int]:
-        return {"kills": 1} if kills(program.what) else {}
+        return {"warmup": program.warmup} | ({"kills": 1} if kills(program.what) else {})
 
     def texts(self, program: Command, tables: Tables) -> dict[str, str]:
-        return ({"ready": program.ready} if program.ready else {}) | super().texts(program, tables)
+        own = {"ready": program.ready, "directory": program.directory and program.directory.path}
+        return {name: text for name, text in own.items() if text} | super().texts(program, tables)
 
     def shareable(self, program: Program, machine: Machine) -> Program:
         command, shown = (

@@ -51,6 +51,10 @@ class ProgramKind(ActivityKind, Generic[P]):
     def asked_for(self, program: P, tables: Tables) -> tuple[object, ...]:
         """Every setting that bears on the measurement, listed one by one: see `ActivityKind.identity`."""
 
+    def also_asked_for(self, program: P) -> dict[str, object]:
+        """Settings that several kinds share, by name, and only those that are not at their defaults."""
+        return {}
+
     def made_with(self, program: P) -> tuple[object, ...]:
         """What else bears on it, other than the agent's own sources."""
         return ()
@@ -58,6 +62,8 @@ class ProgramKind(ActivityKind, Generic[P]):
     def identity(self, group: Group, tables: Tables) -> tuple[tuple[object, ...], tuple[object, ...]]:
         program = self.program_of(group)
         settings = digest(*self.asked_for(program, tables))
+        if further := self.also_asked_for(program):
+            settings = digest(settings, further)
         if guest := program.guest:
             settings = digest(settings, guest.name, guest.memory, guest.append)
         return (settings,), self.made_with(program)

@@ -1,14 +1,15 @@
-"""What commands and tasks have in common: their files, their heap, and the guest that they may run in."""
+"""What commands and tasks have in common: their files, heap, environment and guest."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import Field, PlainValidator, ValidationInfo
 
+from memscope.activities.environment import Environment, check_environment, parse_environment
 from memscope.activities.guests import guest_boot, guest_sources
 from memscope.activities.program import ProgramKind
 from memscope.build.sources import Sources, fixed_files, folder_digest, render
@@ -23,13 +24,14 @@ from memscope.inputs.units import fold, format_time
 from memscope.inputs.values import one_of, time_between
 from memscope.machine.model import WITHHELD, Machine
 from memscope.planner.draft import Asked, Draft
+from memscope.planner.lookup import HERE
 from memscope.planner.plan import Group, Program
 from memscope.results import variables
 from memscope.results.variables import Observation
 
 _TIMEOUT = 60 * 10**9
 _SETTLE = 10**8
-_ONLY_OBSERVED = ("extract", "utilization", "profile", "events", "timeout")
+_ONLY_OBSERVED = ("extract", "utilization", "profile", "events", "timeout", "warmup")
 _LINKED = ("harness", "heap")
 
 
@@ -48,6 +50,15 @@ class ProgramActivity(Activity):
 
     files: Annotated[tuple[UserFile, ...], PlainValidator(_files, json_schema_input_type=str | list[str])] = (
         Field((), description="Pushed into the folder where it runs; a plain list, not a dimension.")
+    )
+    env: Annotated[
+        Environment,
+        PlainValidator(
+            parse_environment, json_schema_input_type=str | list[str] | dict[str, str | int | bool]
+        ),
+    ] = Field(
+        default_factory=Environment,
+        description='"NAME=value" sets a variable, "NAME" passes on one of memscope\'s own, and "*" all.',
     )
     heap: Annotated[Sweep, POOL] = Field(UNSET, description="The pool that its heap lies in.")
     pages: Annotated[Sweep, Key(one_of("page size", "auto", "huge"))] = Field(
@@ -78,6 +89,7 @@ class UsersProgram(Program):
     heap: int | None = None
     """An index into the plan's pools."""
     huge: bool = False
+    env: Environment = field(default_factory=Environment)
 
 
 U = TypeVar("U", bound=UsersProgram)
@@ -120,6 +132,33 @@ def _check_role(asked: Asked) -> None:
             raise BadValueError(f"only an observed program has {key}", "Remove the key.", key)
 
 
+def runs_here(draft: Draft, asked: Asked) -> bool:
+    """Whether it runs on the machine that memscope runs on. There must be a target to ask."""
+    assert draft.lookup
+    return draft.lookup(HERE) is not None and asked.given.get("guest", "none") == "none"
+
+
+def refuse_reuse(asked: Asked, key: str, unknown: str) -> None:
+    if asked.variant.case.settings.reuse:
+        raise BadValueError(
+            f"the experiment has reuse = true, and memscope cannot tell when {unknown} has changed",
+            "Remove reuse. To go on with an interrupted run, use --reuse.",
+            key,
+        )
+
+
+def _environment(draft: Draft, asked: Asked) -> Environment:
+    if not isinstance(asked.activity, ProgramActivity):
+        return Environment()
+    environment = asked.activity.env
+    if environment.passed or environment.whole:
+        # Even a digest of a value would let guesses at it be tested, so none is stored.
+        refuse_reuse(asked, "env", "a variable that is passed on")
+        if draft.lookup:
+            check_environment(environment, is_here=runs_here(draft, asked))
+    return environment
+
+
 def shared_fields(draft: Draft, asked: Asked) -> dict[str, Any]:
     """Those of a `UsersProgram`, but its kind and `what`."""
     _check_role(asked)
@@ -129,6 +168,7 @@ def shared_fields(draft: Draft, asked: Asked) -> dict[str, Any]:
     return {
         "guest": guest,
         "files": _push(draft, asked.activity.pushed),
+        "env": _environment(draft, asked),
         "heap": _heap(draft, asked),
         "huge": given.get("pages") == "huge",
         "settle": 0 if asked.role == OBSERVED else given.get("settle", _SETTLE),
@@ -173,6 +213,10 @@ class UsersProgramKind(ProgramKind[U]):
     def memory_asked_for(self, program: U, tables: Tables) -> tuple[object, ...]:
         pool = None if program.heap is None else tables.pools[program.heap]
         return [name for name, _ in program.files], pool and (pool.name, pool.base), program.huge
+
+    def also_asked_for(self, program: U) -> dict[str, object]:
+        env = program.env
+        return {"env": (env.given, env.passed, env.whole)} if env else {}
 
     def made_with(self, program: U) -> tuple[object, ...]:
         guest = program.guest and (program.guest.content, folder_digest("agent/guest"))

@@ -1,10 +1,12 @@
 """Keeps a target's secrets out of the records: environment, kernel arguments, descriptor's commands."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
+from memscope.activities.users_program import UsersProgram
 from memscope.machine.arguments import other_arguments, without_other_arguments
 from memscope.machine.platform import Platform
 from memscope.planner.plan import Plan
@@ -14,6 +16,8 @@ from memscope.targets.target import Target
 
 MASK = "***"
 _SHORTEST_VALUE = 8
+_SHORTEST_PASSED = 4
+"""Of a value that a campaign passes on by name, which is taken for a secret whatever it looks like."""
 _SHORTEST_PIECE = 12
 """A part of a value is masked from this length on. Shorter ones are too often ordinary words."""
 _SHORTEST_AT_A_CUT = 3
@@ -23,7 +27,7 @@ _ORDINARY = re.compile(
 )
 _NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 _IN_A_NUMBER = "0123456789."
-_OUTPUT_FOLLOWS = "Its output ends:\n"
+_OUTPUT_FOLLOWS = re.compile(r"((?:Its output|, which) ends:\n)")
 _GAP = "\n[...]\n"
 """Stands where the agent has left the middle of a long output out."""
 _Span = tuple[int, int]
@@ -33,7 +37,7 @@ def _spellings(value: str) -> set[str]:
     """The value as it is, and as shells trace it and JSON quotes it."""
     as_c = "".join(
         repr(chr(byte))[1:-1] if 32 <= byte < 127 or byte in b"\n\r\t" else f"\\{byte:03o}"
-        for byte in value.encode()
+        for byte in value.encode(errors="surrogateescape")
     )
     return {
         value,
@@ -49,16 +53,26 @@ def _pieces(text: str) -> Iterator[str]:
     return (text[start : start + _SHORTEST_PIECE] for start in range(len(text) - _SHORTEST_PIECE + 1))
 
 
+def _parts(values: Iterable[str], shortest: int) -> set[str]:
+    """Each value, and each of its lines."""
+    return {
+        part for value in values for part in (value, *value.splitlines()) if len(part.strip()) >= shortest
+    }
+
+
 class Secrets:
-    def __init__(self, values: Iterable[str], ordinary: Sequence[str] = ()) -> None:
-        """What also stands in one of the `ordinary` values, such as a home folder's name, is no secret."""
-        parts = {part for value in values for part in (value, *value.splitlines())}
-        self._values = {
-            spelling
-            for part in parts
-            if len(part.strip()) >= _SHORTEST_VALUE and not any(part in each for each in ordinary)
-            for spelling in _spellings(part)
+    def __init__(
+        self, values: Iterable[str], ordinary: Sequence[str] = (), passed: Iterable[str] = ()
+    ) -> None:
+        """What also stands in one of the `ordinary` values, such as a home folder's name, is no secret.
+
+        That does not hold of the `passed` values, which are masked even if they are short, or numbers.
+        """
+        self._passed = _parts(passed, _SHORTEST_PASSED)
+        parts = {
+            part for part in _parts(values, _SHORTEST_VALUE) if not any(part in each for each in ordinary)
         }
+        self._values = {spelling for part in parts | self._passed for spelling in _spellings(part)}
         self._pieces = {piece for value in self._values for piece in _pieces(value)}
         self._pieces -= {piece for value in ordinary for piece in _pieces(value)}
 
@@ -88,9 +102,10 @@ class Secrets:
             else:
                 spans.append((start, end))
         spans = [_around_numbers(text, *span) for span in spans]
-        return [
-            (start, end) for start, end in spans if start < end and not _NUMBER.fullmatch(text[start:end])
-        ]
+        return [(start, end) for start, end in spans if start < end and not self._is_plain(text[start:end])]
+
+    def _is_plain(self, text: str) -> bool:
+        return bool(_NUMBER.fullmatch(text)) and not any(value in text for value in self._passed)
 
     def mask(self, text: str, patterns: Sequence[str] = ()) -> str:
         """Each of the patterns extracts the same number from the result as from the text."""
@@ -149,6 +164,12 @@ def _with_their_values(words: Iterable[str]) -> list[str]:
     return [part.strip("'\"") for word in words for part in (word, word.partition("=")[2])]
 
 
+def _passed_values(plan: Plan) -> list[str]:
+    programs = (group.program for group in plan.groups if isinstance(group.program, UsersProgram))
+    names = {name for program in programs for name in program.env.passed}
+    return [os.environ[name] for name in names if not _ORDINARY.fullmatch(name)]
+
+
 class Masking:
     """Masks the records of one plan."""
 
@@ -176,19 +197,24 @@ class Masking:
         commands += [re.sub("['\"]", "", text) for text in commands]
         commands += _with_their_values(word for text in commands for word in text.split() if "=" in word)
         values = [*(value for _, _, value in variables), *commands, *arguments]
-        return cls(plan, Secrets(values, ordinary), Secrets(arguments))
+        passed = _passed_values(plan)
+        return cls(plan, Secrets(values, ordinary, passed), Secrets(arguments, passed=passed))
 
     def record(self, point: int, fields: Mapping[str, Any]) -> dict[str, Any]:
         """The fields of a visit, a failure or a crash of this point, as they may be stored."""
         masked = dict(fields)
         masked["log"] = [self._in_log.mask(without_other_arguments(line)) for line in fields.get("log", ())]
         if "error" in fields:
-            cause, follows, output = without_ready_text(fields["error"]).partition(_OUTPUT_FOLLOWS)
-            masked["error"] = self._in_output.mask(cause) + follows + self._in_output.mask_tail(output)
+            masked["error"] = self._error(fields["error"])
         if "programs" in fields:
             patterns = list(self._patterns.get(point, ()))
             masked["programs"] = [self._program(program, patterns) for program in fields["programs"]]
         return masked
+
+    def _error(self, error: str) -> str:
+        cause, *rest = _OUTPUT_FOLLOWS.split(without_ready_text(error), maxsplit=1)
+        follows, output = rest or ("", "")
+        return self._in_output.mask(cause) + follows + self._in_output.mask_tail(output)
 
     def _program(self, program: Mapping[str, Any], patterns: Sequence[str]) -> dict[str, Any]:
         masked = {**program, "what": shown_command(program["what"], self._machine)}

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from memscope.activities.environment import own_environment
 from memscope.errors import RunError
 from memscope.planner.plan import Interpretation, Plan, Timing
 from memscope.planner.visits import Visit, schedule
@@ -75,6 +76,7 @@ class Measurement:
         """`earlier` has, for each point, the records that this run adds to."""
         self._plan, self._earlier, self._installation = plan, earlier, installation
         self._records, self._watchers, self._target = records, watchers, installation.target
+        self._environment = own_environment()
         self._masking = Masking.on(self._target, installation.platform, plan)
         self._extractions = _extractions(plan)
         self._tuning = Tuning(plan, dict.fromkeys(earlier.values()))
@@ -157,7 +159,8 @@ class Measurement:
         """What a record tells of the visit, and the sensors' readings."""
         plan = self._tuning.plan_for(self._plan.points[visit.point])
         meanwhile = partial(self._meanwhile, visit, time.monotonic_ns())
-        reply = agent.visit(request(plan, visit, fresh=fresh, hold=hold), meanwhile)
+        line = request(plan, visit, fresh=fresh, hold=hold, environment=self._environment)
+        reply = agent.visit(line, meanwhile)
         return record_of(plan, visit, reply, agent.log), reply["readings"]
 
     def _visit(self, agent: Agent, sensing: Sensing, visit: Visit, *, fresh: bool) -> PointRecord | None:

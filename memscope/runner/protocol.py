@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote
 
+from memscope.activities.users_program import UsersProgram
 from memscope.c_constants import c_member
 from memscope.campaign.experiment import OBSERVED, PARTNER
 from memscope.isolation.mechanism import mechanisms
@@ -14,8 +15,18 @@ _LOAD = c_member("MS_LOAD")
 _SENSOR_READINGS = 24
 
 
-def request(plan: Plan, visit: Visit, *, fresh: bool, hold: Timing | None = None) -> str:
-    """With `fresh` the agent keeps no earlier buffer. A `hold` is a visit for the sensors."""
+def request(
+    plan: Plan,
+    visit: Visit,
+    *,
+    fresh: bool,
+    hold: Timing | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> str:
+    """With `fresh` the agent keeps no earlier buffer. A `hold` is a visit for the sensors.
+
+    With memscope's own `environment` the line may hold secrets, and must go to the agent alone.
+    """
     point = plan.points[visit.point]
     asked, groups = Request(plan, visit, hold or point.timing), plan.running(point)
     numbers = {
@@ -29,8 +40,9 @@ def request(plan: Plan, visit: Visit, *, fresh: bool, hold: Timing | None = None
         numbers["sense"] = hold.sense // _SENSOR_READINGS
     words = ["visit", *_words(numbers)]
     for group in groups:
+        variables = group.program.env.texts(environment) if isinstance(group.program, UsersProgram) else []
         for section in group.kind.sections(group, asked):
-            words += _section(asked, group, section)
+            words += _section(asked, group, section._replace(texts=[*section.texts, *variables]))
     for isolation in point.isolations:
         words += mechanisms()[isolation.mechanism].request_words(isolation)
     return " ".join(words)

@@ -74,6 +74,18 @@ static bool enter_files(void)
     return beside && (!mkdir("files", 0700) || errno == EEXIST) && !chdir("files");
 }
 
+static bool set_environment(const struct program *program)
+{
+    const char *entry = program->environment ? program->environment : program->variables;
+
+    if (program->environment && clearenv())
+        return false;
+    for (; entry && *entry; entry += strlen(entry) + 1)
+        if (putenv((char *)entry))
+            return false;
+    return true;
+}
+
 void keep(const struct program *program)
 {
     struct keeper keeper = {.program = program, .report = fdopen(program->report, "w")};
@@ -97,6 +109,8 @@ void keep(const struct program *program)
         keep_guest(&keeper);
     if (program->account && claim_account(program->account - 1) < 0)
         give_up(&keeper, "its budget cannot follow it: %s", strerror(errno));
+    if (!set_environment(program))
+        give_up(&keeper, "its variables cannot be set: %s", strerror(errno));
     if (program->heap)
         setenv("MEMSCOPE_HEAP", program->heap, 1);
     else
@@ -125,6 +139,17 @@ void pin_to_program(const struct keeper *keeper)
     free(cpus);
 }
 
+/* The first library that defines malloc is the one that counts, and the user's own stay. */
+static void preload_first(const char *library)
+{
+    const char *others = getenv("LD_PRELOAD");
+    char *all;
+
+    if (asprintf(&all, "%s%s%s", library, others ? ":" : "", others ? others : "") < 0)
+        _exit(127);
+    setenv("LD_PRELOAD", all, 1);
+}
+
 static void become(const struct keeper *keeper, char *const *arguments, int passed,
                    const char *preload)
 {
@@ -142,7 +167,11 @@ static void become(const struct keeper *keeper, char *const *arguments, int pass
         fcntl(PASSED_AS, F_SETFD, 0);
     }
     if (preload)
-        setenv("LD_PRELOAD", preload, 1);
+        preload_first(preload);
+    if (keeper->program->directory && chdir(keeper->program->directory)) {
+        dprintf(STDERR_FILENO, "%s: %s\n", keeper->program->directory, strerror(errno));
+        _exit(127);
+    }
     allow_usual_files();
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

@@ -39,6 +39,12 @@ struct program {
     const char *cpus;  /* numbers with commas between them */
     const char *heap;  /* MEMSCOPE_HEAP; NULL leaves a command its own allocator */
     const char *ready; /* what a command that is a load prints once it works; or NULL */
+    /*
+     * Lists of NAME=VALUE, each with a NUL after it, or NULL. The first is added to the agent's
+     * environment, and the second replaces it.
+     */
+    const char *variables, *environment;
+    const char *directory; /* where it runs; NULL is files/, beside the agent */
     char *arguments[MOST_ARGUMENTS + 1];
     unsigned int argument_count;
     u64 account; /* one more than the index of the regulator's account that follows it; or 0 */

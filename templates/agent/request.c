@@ -34,10 +34,17 @@ static const struct member program_members[] = {
 };
 
 static const struct member program_texts[] = {
-    OF_PROGRAM(cpus),         OF_PROGRAM(heap),
-    OF_PROGRAM(ready),        OF_PROGRAM(guest_request),
-    OF_PROGRAM(guest_kernel), OF_PROGRAM(guest_initramfs),
-    OF_PROGRAM(guest_append), {NULL, 0},
+    OF_PROGRAM(cpus),
+    OF_PROGRAM(heap),
+    OF_PROGRAM(ready),
+    OF_PROGRAM(guest_request),
+    OF_PROGRAM(guest_kernel),
+    OF_PROGRAM(guest_initramfs),
+    OF_PROGRAM(guest_append),
+    OF_PROGRAM(variables),
+    OF_PROGRAM(environment),
+    OF_PROGRAM(directory),
+    {NULL, 0},
 };
 
 /* What the next words set. */

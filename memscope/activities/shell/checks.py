@@ -49,8 +49,16 @@ def _is_relative(word: str) -> bool:
     return bool(_NAME.fullmatch(word)) and "/" in word and not word.startswith("/")
 
 
-def check_command(line: str, files: Sequence[UserFile], lookup: Lookup | None, *, with_heap: bool) -> None:
-    """`lookup` is None where there is no target to ask."""
+def check_command(
+    line: str,
+    files: Sequence[UserFile],
+    lookup: Lookup | None,
+    *,
+    with_heap: bool,
+    directory: str | None = None,
+    own_path: bool = False,
+) -> None:
+    """`lookup` is None where there is no target to ask. With `own_path`, the line has a PATH of its own."""
     words = _words(line)
     pushed = {file.name: file.path for file in files}
 
@@ -58,18 +66,22 @@ def check_command(line: str, files: Sequence[UserFile], lookup: Lookup | None, *
         if "/" in name and normpath(name) in pushed:
             with pushed[normpath(name)].open("rb") as file:
                 return file.read(HEAD)
+        if lookup and directory and _is_relative(name):
+            return lookup(f"{directory}/{name}")
         # A relative path may be made by the command itself.
-        findable = _NAME.fullmatch(name) and not _is_relative(name)
+        findable = _NAME.fullmatch(name) and not _is_relative(name) and not (own_path and "/" not in name)
         return lookup(name) if lookup and findable else b""
 
     # Later words may name what the line itself defines, or puts on the PATH.
     starts_with_program = words and not words[0].isdigit() and not "".join(words[1:2]).startswith("(")
     if starts_with_program and head(words[0]) is None:
+        if directory and _is_relative(words[0]):
+            raise LackingError(f'{directory} has no program "{words[0]}"', "Check the path.", "command")
         remedy = (
             f'Write "./{words[0]}".' if words[0] in pushed else "Install it there, or push it with files."
         )
         raise LackingError(f'this machine has no program "{words[0]}"', remedy, "command")
-    if lookup and words and _is_relative(words[0]) and normpath(words[0]) not in pushed:
+    if lookup and not directory and words and _is_relative(words[0]) and normpath(words[0]) not in pushed:
         raise BadValueError(
             f'"{words[0]}" is not among its files, and a command runs in a folder that holds only those',
             f'Name it in files, as in files = "{basename(words[0])}", or give its whole path on the target.',
