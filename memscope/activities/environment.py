@@ -83,7 +83,7 @@ def own_environment() -> dict[str, str]:
         with suppress(OSError):
             at_start = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
             del own["LC_CTYPE"]
-            own.update(each.split("=", 1) for each in at_start if each.startswith("LC_CTYPE="))
+            own.update(each.partition("=")[::2] for each in at_start if each.startswith("LC_CTYPE="))
     return own
 
 
