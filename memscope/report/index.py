@@ -16,7 +16,7 @@ _CARD = re.compile(r'<meta name="memscope-report" content="([^"]*)">')
 def write_index(results: Path) -> Path:
     cards = {}
     for report in sorted(results.rglob("report.html"), key=_natural_order):
-        if card := _card(report):
+        if card := card_of(report):
             path = report.relative_to(results)
             # Results that were copied in, such as the reference, are named by their folder,
             # so that nobody mistakes them for this machine's.
@@ -32,7 +32,7 @@ def _natural_order(path: Path) -> tuple[int, str]:
     return len(path.parts), re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), str(path).lower())
 
 
-def _card(report: Path) -> Card | None:
+def card_of(report: Path) -> Card | None:
     """Reads a report's card. Returns None for a page that memscope did not write."""
     try:
         with report.open(encoding="utf-8", errors="replace") as file:

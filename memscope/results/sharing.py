@@ -13,6 +13,7 @@ _LOG_LINES_KEPT = 60
 _OUTPUT = re.compile(r"(\.? ?Its output ends:|,? ?which ends:).*", re.DOTALL)
 _NO_NUMBER = re.compile(r'(extract\.\S+ found) ".*", (which is not a plain number)', re.DOTALL)
 _READY = re.compile(r'without printing ".*?"(?=\. Its output ends:|\Z)', re.DOTALL)
+_LOGIN = re.compile(r"[^\s\"'`(]+@(?=\S)")
 _WHERE = ". Its output is in the records, runs/*.jsonl, and `campaign run --offline` shows it."
 
 
@@ -25,11 +26,15 @@ def context_attributes(context: Context) -> dict[str, str | int]:
         "kernel": machine.kernel.release if machine.kernel else "",
         "governor": context.governor or ", ".join(governors),
         "label": context.label,
-        # With the digest of the other arguments, guesses at a password among them could be tested.
-        "machine": machine.model_dump_json(exclude={"kernel": {"other_arguments"}}),
+        "machine": machine_json(machine),
         "emulated": int(machine.emulated),
         **_verification(context),
     }
+
+
+def machine_json(machine: Machine) -> str:
+    # With the digest of the other arguments, guesses at a password among them could be tested.
+    return machine.model_dump_json(exclude={"kernel": {"other_arguments"}})
 
 
 def _verification(context: Context) -> dict[str, str]:
@@ -44,6 +49,12 @@ def failure_text(cause: str, log: Sequence[str]) -> str:
     cause = _OUTPUT.sub(_WHERE, without_ready_text(cause))
     cause = _NO_NUMBER.sub(rf"\1 text \2{_WHERE}", cause)
     return "\n".join(map(without_other_arguments, [*cause.split("\n"), *log[-_LOG_LINES_KEPT:]]))
+
+
+def bare_cause(error: str) -> str:
+    """An error's first line, without a login. Further lines quote what some program printed."""
+    cause = _NO_NUMBER.sub(r"\1 text \2", _OUTPUT.sub("", without_ready_text(error)))
+    return _LOGIN.sub("", cause.partition("\n")[0]).rstrip(":")
 
 
 def without_ready_text(cause: str) -> str:

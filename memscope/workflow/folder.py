@@ -43,21 +43,36 @@ def write_if_changed(path: Path, text: str) -> None:
     path.write_bytes(data)
 
 
-def claim(folder: Path) -> IO[str]:
-    """Locks the folder until the file that is returned closes, as it does however this process ends."""
-    with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / ".lock").open("a+")
+def _take(lock: IO[str], how: int, remedy: str) -> None:
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(lock, how | fcntl.LOCK_NB)
     except BlockingIOError:
         with lock:
             lock.seek(0)
             raise RunError(
                 f"another run (process {lock.read().strip() or 'unknown'}) is writing here",
-                "Wait for it, or name another folder with --results.",
-                Location(str(folder)),
+                remedy,
+                Location(str(Path(lock.name).parent)),
             ) from None
+
+
+@contextmanager
+def hold_still(folder: Path) -> Iterator[None]:
+    """For a reader, which writes nothing there: no run has claimed the folder, or can meanwhile."""
+    if not (folder / ".lock").is_file():
+        yield
+        return
+    with (folder / ".lock").open(errors="replace") as lock:
+        _take(lock, fcntl.LOCK_SH, "Wait until it has ended.")
+        yield
+
+
+def claim(folder: Path) -> IO[str]:
+    """Locks the folder until the file that is returned closes, as it does however this process ends."""
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / ".lock").open("a+")
+    _take(lock, fcntl.LOCK_EX, "Wait for it, or name another folder with --results.")
     lock.truncate(0)
     print(os.getpid(), file=lock, flush=True)
     return lock

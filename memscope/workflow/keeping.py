@@ -26,12 +26,18 @@ def _namesakes(campaign: Campaign, results: Path) -> Iterator[Path]:
             yield from (file for file in top.glob(f"{near}*.toml") if file.name == name)
 
 
+def noted_source(folder: Path, note: str = _SOURCE) -> Path | None:
+    """The file that a folder was made of, if the folder tells. It may be gone."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return (folder.resolve() / os.fsdecode((folder / note).read_bytes())).resolve()
+    return None
+
+
 def _former_source(campaign: Campaign, results: Path) -> Path | None:
     """The campaign file that last wrote this folder, if it still exists."""
     folder = results / campaign.name
-    with suppress(FileNotFoundError, NotADirectoryError):
-        former = folder.resolve() / os.fsdecode((folder / _SOURCE).read_bytes())
-        return former.resolve() if former.is_file() else None
+    if former := noted_source(folder):
+        return former if former.is_file() else None
     texts = [text.strip() for text in campaigns_in(folder / "report.html")]
     if not texts or campaign.document.text.strip() in texts:
         return None
