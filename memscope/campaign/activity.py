@@ -94,6 +94,11 @@ class Activity(Table):
         """The files that it needs beside it on the target."""
         return ()
 
+    @property
+    def default_samples(self) -> int | None:
+        """For an activity whose keys change what a sample is, in place of its kind's."""
+        return None
+
     def sweeps(self) -> dict[str, Sweep]:
         """Every key that can be a dimension."""
         values = {key: getattr(self, key) for key in self.key_order}

@@ -11,6 +11,7 @@ from memscope.planner.plan import Plan, Point, Program, Timing
 _VISIT_COST = 3e6
 _BYTE_COST = 0.25
 _LINK_COST = 100
+_TIMING_COST = 500
 
 
 class Visit(NamedTuple):
@@ -37,6 +38,15 @@ class Request(NamedTuple):
     @property
     def samples(self) -> int:
         return self.timing.samples_in(self.visit.round)
+
+    @property
+    def windows(self) -> dict[str, int]:
+        """The words that say how many windows the engine times, and what it does in them."""
+        observed = self.plan.groups[self.point.groups[0]]
+        if every := observed.workload.time_every:
+            # An ordinary sample, and then a window in which the loads are timed.
+            return {"samples": 2, "timings": self.samples, "time_every": every}
+        return {"samples": 1 if observed.kind.has_jobs else self.samples}
 
     @property
     def seed(self) -> int:
@@ -138,6 +148,8 @@ def _costs(plan: Plan, run_times: Mapping[Program, float]) -> Iterator[tuple[flo
         if observed := groups[0].program:
             sample = timing.duration or max(observed.period, run_times.get(observed, 0))
             stay += sample
+        if every := groups[0].workload.time_every:
+            stay, sample = stay + 2 * sample, _TIMING_COST + every * _LINK_COST
         yield 2 * stay + timing.sense if timing.sense else stay, sample, 3 * longest
 
 

@@ -28,7 +28,7 @@ def disturbed_share(record: PointRecord) -> float:
 
 def _culprits(sample: Observation) -> tuple[list[int], list[int]]:
     """The observed CPUs, should the sample be preempted, and the CPUs of the loads that it lacked."""
-    record, index, loops = sample.record, sample.index, sample.loops
+    record, index, loops = sample.record, sample.window, sample.loops
     if not loops:
         return sample.program["cpus"], absent_loads(record, sample.window, sample.start, sample.end)
     start, end = min(part["start"][index] for part in loops), max(part["end"][index] for part in loops)

@@ -36,6 +36,7 @@ void driver_start(const struct ms_visit *visit, const struct ms_part *parts,
         .parts = (uintptr_t)parts,
         .outcomes = (uintptr_t)results->outcomes,
         .windows = (uintptr_t)results->windows,
+        .load_times = (uintptr_t)results->load_times,
     };
     refusal = ioctl(device, MS_START, &call) ? errno : 0;
 }

@@ -129,6 +129,16 @@ static void print_gaps(const struct ms_outcome *outcome)
     putchar(']');
 }
 
+static void print_load_times(const struct ms_load_time *times, u64 count)
+{
+    unsigned int i;
+
+    printf(",\"load_times\":[");
+    for (i = 0; i < count; i++)
+        printf("%s[%llu,%llu]", i ? "," : "", times[i].loads, times[i].clock);
+    putchar(']');
+}
+
 static bool counts_events(const struct request *request)
 {
     u64 events = 0;
@@ -169,6 +179,10 @@ void reply_visit(const struct request *request, const struct ms_results *results
             printf(",\"wrong\":%llu", outcome->wrong);
         if (visit->hosted)
             print_gaps(outcome);
+        if (!i && visit->timings) {
+            printf(",\"time_every\":%llu", visit->time_every);
+            print_load_times(results->load_times, visit->timings);
+        }
         putchar('}');
     }
     printf("],\"programs\":[");

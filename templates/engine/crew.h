@@ -59,6 +59,10 @@ struct ms_worker {
      */
     u64 cold_steps, cold_stalls;
 
+    /* Only the first worker times loads: where the times go, and how many are there. */
+    struct ms_load_time *load_times;
+    u64 timings;
+
     struct ms_window *open; /* the window being timed, if any */
     struct ms_window slice; /* its part in this slice, kept here so that timing touches no more */
 };

@@ -60,6 +60,15 @@ static bool zero_block_is_as_planned(void)
 #endif
 }
 
+static bool can_time_loads(const struct ms_visit *visit, const struct ms_part *first)
+{
+    const struct ms_loop *loop = &ms_plan.loops[first->loop];
+
+    return first->role == MS_OBSERVED && loop->walk == MS_CHASE && loop->chains == 1 &&
+           !first->pace && visit->samples > 1 && visit->time_every &&
+           visit->time_every <= MS_MAX_TIME_EVERY;
+}
+
 static bool acceptable(const struct ms_visit *visit, const struct ms_part *parts)
 {
     unsigned int i, earlier;
@@ -81,6 +90,8 @@ static bool acceptable(const struct ms_visit *visit, const struct ms_part *parts
         if (fault)
             ms_fail(MS_FAILED, "the part for CPU %llu is refused: %s", parts[i].cpu, fault);
     }
+    if (failure == MS_RUNNING && visit->timings && !can_time_loads(visit, parts))
+        ms_fail(MS_FAILED, "loads are timed in one observed chase, after an ordinary sample");
     return failure == MS_RUNNING;
 }
 
@@ -110,6 +121,8 @@ void ms_engine_start(const struct ms_visit *visit, const struct ms_part *parts,
         worker->outcome = &results->outcomes[i];
         worker->windows = &results->windows[i * visit->samples];
     }
+    if (visit->timings)
+        crew->workers[0].load_times = results->load_times;
     for (i = 0; i < visit->parts; i++) {
         crew->workers[i].thread = ms_port_spawn(parts[i].cpu, ms_work, &crew->workers[i]);
         if (!crew->workers[i].thread)

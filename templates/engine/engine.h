@@ -13,8 +13,9 @@ enum ms_status {
 };
 
 struct ms_results {
-    struct ms_outcome *outcomes; /* one for each part */
-    struct ms_window *windows;   /* for each part in turn, one for each sample */
+    struct ms_outcome *outcomes;     /* one for each part */
+    struct ms_window *windows;       /* for each part in turn, one for each sample */
+    struct ms_load_time *load_times; /* one for each of the visit's timings */
 };
 
 /* The parts and the results belong to the engine until ms_engine_finish(). */

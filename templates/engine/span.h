@@ -12,7 +12,8 @@
  * A step is one position in the buffer. A loop makes exactly `steps` steps (at least one, and not
  * always a multiple of its unrolling), starts again from the same place until it has done so
  * `repeats` times, and changes nothing here but `heads`. A span starts at a multiple of the loop's
- * unrolling from the beginning of a pass, and never runs past the end of one.
+ * unrolling from the beginning of a pass, and never runs past the end of one. A chase may also be
+ * asked for no step at all.
  *
  * A loop with several streams begins with `rounds` rounds, which may be none. In a round each
  * stream makes a turn of some steps. `steps` more steps, which may be none, then follow each other

@@ -17,6 +17,7 @@ struct ms_stream {
     unsigned long grain;    /* the fewest steps worth a call */
     unsigned int turn;      /* ping-pong: this side writes when the count's lowest bit is this */
     unsigned long answers;  /* ping-pong: how often this side has written */
+    u64 random;             /* the stopwatch's generator */
     struct ms_span span;
     /* read-back: its marks' key, and the wrong words of this pass and of the worst so far */
     u64 key;

@@ -57,4 +57,14 @@ static inline void ms_drain(void)
 #endif
 }
 
+/* Waits for every earlier load, and lets no later one begin. It costs less than ms_drain(). */
+static inline void ms_await_loads(void)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("lfence" ::: "memory");
+#else
+    ms_drain();
+#endif
+}
+
 #endif

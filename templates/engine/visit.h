@@ -10,6 +10,8 @@
 #define MS_MAX_EVENTS 8
 #define MS_MAX_SAMPLES 100000
 #define MS_MAX_GAPS 256
+/* Even this many slow loads are too short to be taken for a stall. */
+#define MS_MAX_TIME_EVERY 64
 #define MS_ERROR_BYTES 256
 
 enum ms_role {
@@ -59,6 +61,17 @@ struct ms_visit {
     u64 interrupts; /* leave them on, since programs run beside the loops */
     u64 regulated;  /* the regulator runs, and interrupts are on */
     u64 hosted;     /* a program is observed: all parts are loads, and the agent ends each sample */
+    /*
+     * If not 0, the first part is a chase, and its last sample ends when it has been timed this
+     * often, for `time_every` loads each.
+     */
+    u64 timings, time_every;
+};
+
+/* One timing of a chase, in ns. */
+struct ms_load_time {
+    u64 loads; /* with the clock's cost */
+    u64 clock; /* that cost alone, just before */
 };
 
 /* One CPU's view of one sample. Times are ns on a clock that all CPUs share. */

@@ -1,6 +1,7 @@
 /* What each CPU does during a visit: its loop in short chunks, and the commands between them. */
 #include "buffers.h"
 #include "crew.h"
+#include "stopwatch.h"
 
 /*
  * Time between two readings of the clock. A reading waits for the loads in flight, which costs
@@ -174,6 +175,22 @@ static u64 steps_of_sample(const struct ms_worker *worker)
     return worker->crew->visit.passes * worker->stream.pass;
 }
 
+static bool times_loads(const struct ms_worker *worker)
+{
+    return worker->load_times && worker->open == &worker->windows[worker->crew->visit.samples - 1];
+}
+
+/* The timings are spread over as many steps as the first sample made, but less than a chunk apart.
+ */
+static unsigned long time_loads(struct ms_worker *worker)
+{
+    const struct ms_visit *visit = &worker->crew->visit;
+    u64 gap = ms_min(ms_divide(worker->windows[0].steps, visit->timings), worker->chunk / 2);
+
+    return ms_time_loads(&worker->stream, gap, visit->time_every,
+                         &worker->load_times[worker->timings++]);
+}
+
 /* Runs the loop for one chunk, or not at all if its budget says to wait. */
 static unsigned long advance(struct ms_worker *worker)
 {
@@ -188,7 +205,7 @@ static unsigned long advance(struct ms_worker *worker)
         steps = ms_min(steps, steps_of_sample(worker) - worker->slice.steps);
     if (!exclusive(worker))
         ms_port_claim(worker->stream.loop->vector);
-    steps = ms_stream_advance(&worker->stream, steps);
+    steps = times_loads(worker) ? time_loads(worker) : ms_stream_advance(&worker->stream, steps);
     if (!exclusive(worker))
         ms_port_give_back(worker->stream.loop->vector);
     if (paced(worker)) {
@@ -249,19 +266,28 @@ static void run_chunk(struct ms_worker *worker)
         worker->outcome->warmed += steps;
     }
     track_cold(worker, steps, interval > STALL_FACTOR * usual ? interval : 0);
-    resize_chunk(worker, steps, interval);
+    if (!times_loads(worker))
+        resize_chunk(worker, steps, interval);
     /* Time spent throttled is part of the sample, and does not count as a stall. */
     if (worker->part->held && !exclusive(worker) && ms_port_hold())
         worker->now = ms_port_clock();
 }
 
+static bool sample_is_complete(const struct ms_worker *worker, u64 in_slice)
+{
+    const struct ms_visit *visit = &worker->crew->visit;
+
+    if (times_loads(worker))
+        return worker->timings == visit->timings;
+    return visit->passes ? worker->slice.steps >= steps_of_sample(worker)
+                         : worker->slice.elapsed + in_slice >= visit->duration;
+}
+
 /* Closes an observed window when its sample is complete or its slice is over. */
 static void watch_quota(struct ms_worker *worker)
 {
-    const struct ms_visit *visit = &worker->crew->visit;
     u64 in_slice = worker->now - worker->slice.start;
-    bool complete = visit->passes ? worker->slice.steps >= steps_of_sample(worker)
-                                  : worker->slice.elapsed + in_slice >= visit->duration;
+    bool complete = sample_is_complete(worker, in_slice);
 
     if (complete || (worker->crew->slice && in_slice > worker->crew->slice)) {
         close_window(worker);

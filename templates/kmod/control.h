@@ -8,7 +8,7 @@
 
 struct ms_call {
     struct ms_visit visit;
-    u64 parts, outcomes, windows; /* addresses in the agent */
+    u64 parts, outcomes, windows, load_times; /* addresses in the agent */
     u64 status;
     char error[MS_ERROR_BYTES];
 };

@@ -36,11 +36,17 @@ static unsigned long bytes_of_windows(void)
     return call.visit.parts * call.visit.samples * sizeof(*results.windows);
 }
 
+static unsigned long bytes_of_load_times(void)
+{
+    return call.visit.timings * sizeof(*results.load_times);
+}
+
 static void forget_call(void)
 {
     vfree(parts);
     vfree(results.outcomes);
     vfree(results.windows);
+    vfree(results.load_times);
     parts = NULL;
 }
 
@@ -53,13 +59,15 @@ static long start(const void __user *argument)
     if (copy_from_user(&call, argument, sizeof(call)))
         return -EFAULT;
     if (!call.visit.parts || call.visit.parts > ms_plan.cpu_limit || !call.visit.samples ||
-        call.visit.samples > MS_MAX_SAMPLES)
+        call.visit.samples > MS_MAX_SAMPLES || call.visit.timings > MS_MAX_SAMPLES)
         return -EINVAL;
     bytes = call.visit.parts * sizeof(*parts);
     parts = vmalloc(bytes);
     results.outcomes = vzalloc(bytes_of_outcomes());
     results.windows = vzalloc(bytes_of_windows());
-    if (!parts || !results.outcomes || !results.windows) {
+    results.load_times = call.visit.timings ? vzalloc(bytes_of_load_times()) : NULL;
+    if (!parts || !results.outcomes || !results.windows ||
+        (call.visit.timings && !results.load_times)) {
         forget_call();
         return -ENOMEM;
     }
@@ -78,9 +86,11 @@ static long finish(void __user *argument)
     if (!parts)
         return -EINVAL;
     call.status = ms_engine_finish(call.error);
-    lost = copy_to_user(u64_to_user_ptr(call.outcomes), results.outcomes, bytes_of_outcomes()) ||
-           copy_to_user(u64_to_user_ptr(call.windows), results.windows, bytes_of_windows()) ||
-           copy_to_user(argument, &call, sizeof(call));
+    lost =
+        copy_to_user(u64_to_user_ptr(call.outcomes), results.outcomes, bytes_of_outcomes()) ||
+        copy_to_user(u64_to_user_ptr(call.windows), results.windows, bytes_of_windows()) ||
+        copy_to_user(u64_to_user_ptr(call.load_times), results.load_times, bytes_of_load_times()) ||
+        copy_to_user(argument, &call, sizeof(call));
     forget_call();
     return lost ? -EFAULT : 0;
 }

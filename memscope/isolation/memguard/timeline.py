@@ -72,6 +72,12 @@ def _check(case: Case, point: Point, first: Point, groups: Sequence[Group]) -> N
                 "all its jobs are one window, in which no budget can change",
                 "In a timeline, observe a loop or a command.",
             )
+    if groups[point.groups[0]].workload.time_every:
+        with blaming(case, OBSERVED, "time_every"):
+            raise BadValueError(
+                "all its loads are timed in one window, in which no budget can change",
+                "Remove the key, or the timeline.",
+            )
     with blaming(case, "", "timeline"):
         if point.timing.rounds > 1:
             raise BadValueError("a timeline is run once", "Remove the key.", "rounds")
