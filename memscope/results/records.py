@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any, NotRequired, Self, TypedDict
+from typing import Any, Literal, NotRequired, Self, TypedDict
 
 from pydantic import Field
 
@@ -50,6 +50,8 @@ class Context(Facts):
     """The one that the run set, if it set one."""
     verification: Verification | None = None
     """What `platform verify` had found by then. Older records have none."""
+    descriptor: tuple[dict[str, Any], ...] = ()
+    """The descriptor's files, without their secrets. Older records have none."""
 
 
 class Take(Facts):
@@ -63,12 +65,25 @@ class Take(Facts):
     """`--reuse` put it together from records that were not measured side by side."""
 
 
+class Content(Facts):
+    """A file that a run measured with."""
+
+    kind: Literal["binary", "source", "input", "loop"]
+    """What was built; a task's source or header; a pushed file; a loop of the user's own."""
+    name: str
+    sha256: str
+    task: str = ""
+    """The task that a source or a binary belongs to, as the campaign wrote it."""
+
+
 class Intent(Facts):
     """What a run set out to measure."""
 
     takes: tuple[Take, ...] = ()
     files: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """For each `files` of the campaign, its entries on a line each, the names that they stood for."""
+    contents: tuple[Content, ...] = ()
+    """Older records have none."""
 
 
 class Header(Intent):
@@ -116,6 +131,9 @@ class Part(TypedDict):
     """`loop` is what a search chose."""
     wrong: NotRequired[int]
     """Of a read-back: the most wrong words in one pass."""
+    time_every: NotRequired[int]
+    load_times: NotRequired[list[list[int]]]
+    """For each timing of `time_every` loads: their time with the clock's cost, and that cost alone."""
 
 
 class Run(TypedDict):

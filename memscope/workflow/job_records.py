@@ -12,7 +12,7 @@ from memscope.report.plan import FigurePlan
 from memscope.results import reuse
 from memscope.results.identity import digest
 from memscope.results.ledger import Ledger
-from memscope.results.records import Context, Intent, RecordWriter
+from memscope.results.records import Content, Context, Intent, RecordWriter
 from memscope.results.reuse import Reason
 from memscope.results.samples import extraction_fault
 from memscope.workflow.bases import Bases, choose_bases
@@ -89,11 +89,13 @@ class JobRecords:
         return "the same command"
 
     @contextmanager
-    def recording(self) -> Iterator[RecordWriter]:
+    def recording(self, contents: Iterable[Content] = ()) -> Iterator[RecordWriter]:
         """A new file for the pending visits. Once it is closed, its records count."""
         unfinished = {names: basis for names, basis in self.bases.items() if basis.pending}
         intent = Intent(
-            takes=tuple(basis.take() for basis in unfinished.values()), files=self._campaign.pushed
+            takes=tuple(basis.take() for basis in unfinished.values()),
+            files=self._campaign.pushed,
+            contents=tuple(contents),
         )
         with RecordWriter(self._folder, self._context, intent, self.going_on()) as self._writer:
             yield self._writer
