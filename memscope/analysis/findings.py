@@ -1,11 +1,13 @@
 """What an experiment found: each setting alone, and under the stress that hurt it most."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from memscope.analysis.intervals import Ratio, paired_ratio
+from memscope.analysis.bounds import Bounded, is_stated
+from memscope.analysis.criterion import Criterion, criterion_of, metric_of
+from memscope.analysis.intervals import Ratio, risk_for
 from memscope.analysis.observed import (
     kind_named,
 )
@@ -14,6 +16,7 @@ from memscope.analysis.provenance import runs_of
 from memscope.analysis.samples import has_tail
 from memscope.analysis.shape import times_latency
 from memscope.analysis.source import Source
+from memscope.analysis.tails import share_bounds
 from memscope.campaign.figure import Quantity
 
 MAIN_VARIABLES = ("response", "latency", "bandwidth")
@@ -32,32 +35,45 @@ class Misses(NamedTuple):
 
     missed: int
     jobs: int
+    point: DataPoint
 
     @staticmethod
     def at(point: DataPoint) -> "Misses":
         """`point` is one of `deadline_met`."""
-        return Misses(int((point.samples == 0).sum()), len(point.samples))
+        return Misses(int((point.samples == 0).sum()), len(point.samples), point)
 
     @property
     def share(self) -> float:
         return self.missed / self.jobs if self.jobs else 0
 
+    @property
+    def rate(self) -> Bounded:
+        """The share, with the 95% interval that these jobs support. A single round bounds nothing."""
+        return Bounded(
+            self.share, *share_bounds(self.point.samples == 0, self.point.sample_rounds, risk_for(1))
+        )
+
     def __str__(self) -> str:
         return f"{self.missed:,} of {self.jobs:,}"
+
+
+MissesByPlace = Mapping[tuple[object, ...], Misses]
 
 
 @dataclass(frozen=True)
 class Contrast:
     """The points that differ only in how much else is running."""
 
-    variable: str
+    criterion: Criterion
     points: tuple[DataPoint, ...]
     candidates: int
     """How many stressed points the experiment has. The worst of many is partly bad by chance."""
+    misses: MissesByPlace
+    """Empty unless the points are ranked by them."""
 
     @property
-    def _higher_is_better(self) -> bool:
-        return self.points[0].source.better(self.variable) == "higher"
+    def variable(self) -> str:
+        return self.criterion.variable
 
     @cached_property
     def alone(self) -> DataPoint | None:
@@ -69,16 +85,32 @@ class Contrast:
 
     @cached_property
     def worst(self) -> DataPoint | None:
-        """The slowest of those under stress."""
-        pick = min if self._higher_is_better else max
+        """Of those under stress, by the experiment's criterion."""
+
+        def badness(point: DataPoint) -> tuple[float, float]:
+            return self._missed_at(point), self.criterion.badness(point)
+
         valid = [point for point in self.stressed if not point.missing]
-        return pick(valid, key=lambda point: point.y.value) if valid else next(iter(self.stressed), None)
+        return max(valid, key=badness) if valid else next(iter(self.stressed), None)
+
+    def _missed_at(self, point: DataPoint) -> float:
+        return self.misses[point.place].share if point.place in self.misses else 0
+
+    @property
+    def missed_share(self) -> float:
+        """At the worst point, if the points are ranked by misses; otherwise 0."""
+        return self._missed_at(self.worst) if self.worst else 0
 
     @cached_property
     def _sides(self) -> tuple[DataPoint, ...]:
         """The point alone and the worst, if both have a value."""
-        alone, worst = self.alone, self.worst
-        return (alone, worst) if alone and worst and alone.y.value > 0 and worst.y.value > 0 else ()
+        sides, stat = tuple(filter(None, (self.alone, self.worst))), self.criterion.stat
+        return sides if sum(is_stated(each, stat) and each.value(stat) > 0 for each in sides) == 2 else ()
+
+    @property
+    def too_few(self) -> list[DataPoint]:
+        """The points that have valid samples, and not enough for the statistic."""
+        return [each for each in self.points if not (each.missing or is_stated(each, self.criterion.stat))]
 
     @property
     def too_short(self) -> bool:
@@ -93,26 +125,24 @@ class Contrast:
         """The slowdown's bare value, to rank settings by; 0 if there is none."""
         if not self._sides or self.too_short:
             return 0
-        alone, worst = (point.y.value for point in self._sides)
-        return alone / worst if self._higher_is_better else worst / alone
+        alone, worst = (point.value(self.criterion.stat) for point in self._sides)
+        return alone / worst if self.criterion.better == "higher" else worst / alone
 
-    @property
+    @cached_property
     def slowdown(self) -> Ratio | None:
-        if not self.severity:
-            return None
-        alone, worst = (point.by_round for point in self._sides)
-        shorter, longer = (worst, alone) if self._higher_is_better else (alone, worst)
-        return paired_ratio(shorter, longer, among=self.candidates, value=self.severity)
+        return self.criterion.slowdown(*self._sides, among=self.candidates) if self.severity else None
 
 
 def _loaded(point: DataPoint) -> bool:
-    return any(map(point.keys.get, point.source.shape.loads))
+    return any(map(point.keys.get, point.source.shape.stresses))
 
 
 def reported_points(source: Source) -> list[tuple[str, DataPoint]]:
     """As `main_points`, but a search without any load is about the size that it found."""
     points = main_points(source)
-    if "working_set" not in source.shape.variables or any(_loaded(point) for _, point in points):
+    if metric_of(source) or "working_set" not in source.shape.variables:
+        return points
+    if any(_loaded(point) for _, point in points):
         return points
     return main_points(source, ("working_set", *MAIN_VARIABLES))
 
@@ -136,7 +166,7 @@ def distinct_jobs(points: Sequence[DataPoint]) -> list[DataPoint]:
     return list(found.values())
 
 
-def deadline_misses(source: Source) -> dict[tuple[object, ...], Misses]:
+def deadline_misses(source: Source) -> MissesByPlace:
     """By each point's place. Empty unless each job has one deadline."""
     if (
         "deadline_met" not in source.shape.variables
@@ -150,6 +180,8 @@ def deadline_misses(source: Source) -> dict[tuple[object, ...], Misses]:
 def main_points(source: Source, variables: Sequence[str] = MAIN_VARIABLES) -> list[tuple[str, DataPoint]]:
     """Every point once, with the variable that it is judged by, in the dataset's order."""
     evaluation = Evaluation([source])
+    if metric := metric_of(source):
+        return [(metric, point) for point in distinct_jobs(evaluation.points(Quantity.parse(metric)))]
     dimensions = list(source.shape.outline.dimensions)
     found: dict[tuple[object, ...], tuple[str, DataPoint]] = {}
     activities = dict.fromkeys(source.texts("activity").tolist())
@@ -195,4 +227,8 @@ def settings(points: Sequence[tuple[str, DataPoint]]) -> list[Contrast]:
         place = (point.keys[name] for name in point.dimensions if name not in point.source.shape.loads)
         groups.setdefault((variable, *place), []).append(point)
     candidates = sum(_loaded(point) and not point.missing for _, point in points)
-    return [Contrast(str(key[0]), tuple(group), candidates) for key, group in groups.items()]
+    criteria = {variable: criterion_of(point.source, variable) for variable, point in dict(points).items()}
+    misses = deadline_misses(points[0][1].source) if any(each.by_misses for each in criteria.values()) else {}
+    return [
+        Contrast(criteria[str(key[0])], tuple(group), candidates, misses) for key, group in groups.items()
+    ]

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from memscope.analysis.samples import Floats
+from memscope.campaign.statistic import CONFIDENCE as CONFIDENCE
 
-CONFIDENCE = 0.95
 # Of a logarithm, so that the ends of an interval stay finite.
 _WIDEST_MARGIN = 100
 

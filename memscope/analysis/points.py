@@ -7,7 +7,8 @@ from math import isnan, nan
 import numpy as np
 
 from memscope.analysis.places import Places
-from memscope.analysis.samples import Floats
+from memscope.analysis.ragged import Ragged
+from memscope.analysis.samples import Floats, statistic
 from memscope.analysis.source import Source, Where
 from memscope.analysis.values import Evaluated, Read, Tally, combined, divided, read
 from memscope.campaign.expression import Term, terms
@@ -44,6 +45,10 @@ class DataPoint:
     y: Estimate
     samples: Floats
     """The valid ones. Where the quantity joins several points, one value for each round."""
+    sample_rounds: Indices
+    """The round of each of those."""
+    stat: str
+    """The statistic that `y` and `rounds` are of."""
     rounds: Floats
     """The statistic of each round that has a valid sample."""
     round_numbers: Indices
@@ -73,8 +78,20 @@ class DataPoint:
     @property
     def by_round(self) -> Floats:
         """A value for each round of the dataset; NaN for one without a valid sample."""
-        values = np.full(1 + max(self.source.last_round, self.round_numbers.max(initial=0)), nan)
-        values[self.round_numbers] = self.rounds
+        return self.of_rounds(self.stat)
+
+    def value(self, stat: str) -> float:
+        """Any statistic of its samples, however few they are."""
+        return self.y.value if stat == self.stat or self.missing else float(statistic(self.samples, stat))
+
+    def of_rounds(self, stat: str) -> Floats:
+        """As `by_round`, for any statistic."""
+        numbers, known = self.round_numbers, self.rounds
+        if stat != self.stat:
+            rounds = Ragged.of([self.samples]).by_round(self.sample_rounds, stat)
+            numbers, known = rounds.slots, rounds.values
+        values = np.full(1 + max(self.source.last_round, numbers.max(initial=0)), nan)
+        values[numbers] = known
         return values
 
     def role_of(self, name: str) -> str:
@@ -130,7 +147,7 @@ class Evaluation:
                 baseline = self._values(quantity, source, relative_to)
                 result = None if baseline is None else divided(result, baseline, source)
             if result is not None:
-                points += _points(result, origins[0] or source, used)
+                points += _points(result, origins[0] or source, used, self.stat)
         return points
 
     def curve(self, y: Quantity, x: Quantity, relative_to: Where | None = None) -> list[DataPoint]:
@@ -246,7 +263,7 @@ def _estimates(result: Evaluated) -> Iterator[Estimate]:
     return map(Estimate, result.value.tolist(), low.tolist(), high.tolist())
 
 
-def _points(result: Evaluated, source: Source, used: Sequence[Term]) -> Iterator[DataPoint]:
+def _points(result: Evaluated, source: Source, used: Sequence[Term], stat: str) -> Iterator[DataPoint]:
     result, outline = result.take(result.places.order()), source.shape.outline
     shared, dimensions = _shared_keys(source, used), tuple(result.places.labels)
     coordinates = source.shape.coordinates
@@ -259,18 +276,21 @@ def _points(result: Evaluated, source: Source, used: Sequence[Term]) -> Iterator
         result.places.keys(),
         _estimates(result),
         result.samples.split(),
+        result.sample_rounds,
         result.rounds.split(),
         result.rounds.split_slots(),
         result.facts(),
         strict=True,
     )
-    for place, estimate, samples, rounds, round_numbers, facts in columns:
+    for place, estimate, samples, sample_rounds, rounds, round_numbers, facts in columns:
         own = {name: "" if value is None else value for name, value in place.items()}
         yield DataPoint(
             keys={**shared, **cases.get(place.get("case"), {}), **own},
             dimensions=dimensions,
             y=estimate,
             samples=samples,
+            sample_rounds=sample_rounds,
+            stat=stat,
             rounds=rounds,
             round_numbers=round_numbers,
             source=source,

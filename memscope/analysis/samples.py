@@ -104,6 +104,8 @@ def shape_of(dataset: xr.Dataset, folder: Path = Path()) -> Shape:
         variables=variables,
         rails=tuple(str(rail) for rail in values("rail")),
         keys=coordinate_keys(dataset),
+        metric=str(dataset.attrs.get("metric", "")),
+        stat=str(dataset.attrs.get("stat", "")),
     )
     return Shape(outline, variables, folder)
 

@@ -16,6 +16,7 @@ from memscope.machine.events import parse_event
 from memscope.results.schema import Coordinate, Outline
 
 _LONGEST_LINE = 256
+_PROGRAMS = ("command", "task")
 _SWITCHES = {"true": True, "on": True, "false": False, "off": False}
 
 
@@ -58,6 +59,18 @@ class Shape:
     @cached_property
     def loads(self) -> list[str]:
         return [name for name in self.coordinates if self.keys[name].is_load]
+
+    @cached_property
+    def servers(self) -> list[str]:
+        """The roles of the background programs that run at every point. They are part of what is observed."""
+        switches = (name for name in self.loads if self.keys[name].is_switch and all(self.coordinates[name]))
+        programs = {self.keys[name].role for name in self.coordinates if self.keys[name].key in _PROGRAMS}
+        return [self.keys[name].role for name in switches if self.keys[name].role in programs]
+
+    @cached_property
+    def stresses(self) -> list[str]:
+        """The loads without which a point is alone."""
+        return [name for name in self.loads if self.keys[name].role not in self.servers]
 
     def event(self, name: str) -> str | None:
         """Results hold one name for each event, so `CPU_CYCLES` finds `cycles`."""

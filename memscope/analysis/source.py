@@ -161,6 +161,8 @@ class Source:
 
     def better(self, variable: str) -> str:
         """`lower` or `higher`; empty if the variable has no direction. Older datasets do not state it."""
+        if variable == self.dataset.attrs.get("metric"):
+            return str(self.dataset.attrs.get("metric_better", "lower"))
         if variable in SHARED:
             return SHARED[variable].better
         return str(self.dataset[variable].attrs.get("better", "")) if variable in self.dataset else ""

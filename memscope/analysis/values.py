@@ -77,6 +77,15 @@ class Evaluated:
     of_one_point: bool
     """All terms of the quantity, though not its baseline, have read the same point."""
     relative: bool = False
+    by_sample: bool = False
+    """It is worked out for each sample. Otherwise it combines statistics, and its samples are its rounds."""
+
+    @property
+    def sample_rounds(self) -> list[Indices]:
+        """For each row, the round of each sample."""
+        slots = self.samples.slots
+        rounds = self.sides[0].source.sample_rounds[slots] if self.by_sample else slots
+        return replace(self.samples, slots=rounds).split_slots()
 
     def take(self, rows: Indices) -> "Evaluated":
         return replace(
@@ -141,7 +150,8 @@ def combined(expression: Expression, reads: Mapping[Term, Read], stat: str) -> E
         if _taken_together(list(own.values())):
             samples = _slot_by_slot(expression, own)
             rounds = samples.by_round(sides[0].source.sample_rounds, stat)
-            return Evaluated(places, samples.statistic(stat), rounds, samples, sides, of_one_point=True)
+            value = samples.statistic(stat)
+            return Evaluated(places, value, rounds, samples, sides, of_one_point=True, by_sample=True)
     # Samples that were not taken together cannot be paired, so only their statistics are combined.
     value = _arithmetic(expression, {t: each.samples.statistic(stat)[rows[t]] for t, each in reads.items()})
     by_round = {

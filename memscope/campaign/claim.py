@@ -8,13 +8,13 @@ from pydantic import Field, PlainValidator, model_validator
 from memscope.campaign.comparison import Number, Statement, parse_statement
 from memscope.campaign.expression import Term
 from memscope.campaign.figure import Chosen, Quantity, Statistic, Texts
+from memscope.campaign.statistic import usual_name
 from memscope.errors import BadValueError, suggest
 from memscope.inputs.units import fold
 from memscope.inputs.validation import Table
 
 DEADLINE_MET = "deadline_met"
 """The one variable whose samples are all 0 or 1."""
-_SAME_STATISTICS = {0.0: "min", 50.0: "median", 100.0: "max"}
 
 
 class Claim(Table):
@@ -60,10 +60,8 @@ class Claim(Table):
     @property
     def statistic(self) -> str:
         """`stat`, or its default. A percentile that has a name of its own goes by that."""
-        if self.stat.startswith("p"):
-            return _SAME_STATISTICS.get(float(self.stat[1:]), self.stat)
         if self.stat or not self.counts_deadlines:
-            return self.stat or "median"
+            return usual_name(self.stat) or "median"
         return "min" if self._says_that_all_deadlines_are_met() else "mean"
 
     def _says_that_all_deadlines_are_met(self) -> bool:

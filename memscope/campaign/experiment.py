@@ -6,27 +6,37 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Annotated, Self
 
-from pydantic import Field, StrictBool, field_validator, model_validator
+from pydantic import Field, PlainValidator, StrictBool, field_validator, model_validator
 
 from memscope.activities.kind import kind_of
 from memscope.c_constants import c_number
 from memscope.campaign.activity import UNSET, Activity
 from memscope.campaign.any_activity import AnyActivity
+from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.keys import Key
+from memscope.campaign.statistic import MISSES, WITH_A_DEADLINE, is_percentile, parse_statistic, usual_name
 from memscope.campaign.sweep import Range, Sweep, Tie, single
 from memscope.errors import BadValueError
 from memscope.inputs.cpulist import MOST_CPUS
 from memscope.inputs.document import Document, KeyPath
-from memscope.inputs.units import parse_time
+from memscope.inputs.units import fold, parse_time
 from memscope.inputs.validation import BadKeyError, Table, fold_keys, validate, with_keys_of
 from memscope.inputs.values import or_words, time_between, whole_number
 from memscope.isolation.mechanism import Mechanism, mechanism_roles, mechanisms
 
 OBSERVED, STRESS, PARTNER, IDLE = "observed", "stress", "partner", "idle"
 TIMING_KEYS = ("duration", "passes", "samples", "rounds", "seed", "sense")
+USUAL_SAMPLES = 15
+TIMES_OF_A_JOB = ("response", "elapsed")
+"""The variables that a deadline bears on."""
+_SET_A_DEADLINE = {"period", "deadline", "utilization"}
 _ROLE_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _MOST_LISTED = 1_000_000
 _sense = time_between("200 ms", "10 min")
+
+
+def _stat(value: object) -> str:
+    return usual_name(parse_statistic(value, [MISSES]))
 
 
 class Settings(Table):
@@ -48,10 +58,11 @@ class Settings(Table):
         UNSET, description="A sample's length in whole passes over the buffer."
     )
     samples: Annotated[Sweep, Key(whole_number(1, c_number("MS_MAX_SAMPLES")), step=1)] = Field(
-        single(15), description="Samples of each point; 15, or 10,000 wake-ups."
+        single(USUAL_SAMPLES),
+        description="Samples of each point; 15, 1,000 jobs with a deadline, or 10,000 wake-ups.",
     )
     rounds: Annotated[Sweep, Key(whole_number(1, 1000), step=1)] = Field(
-        UNSET, description="Separate visits in which the samples are taken; 5 by default."
+        UNSET, description="Separate visits in which the samples are taken; 5 by default, or 20 for a tail."
     )
     seed: Annotated[Sweep, Key(whole_number(0, 2**63 - 1), step=1)] = Field(
         single(0), description="Fixes every random order."
@@ -59,6 +70,10 @@ class Settings(Table):
     sense: Annotated[Sweep, Key(_sense, doubles=True, unit="ns", examples=("1 s",))] = Field(
         UNSET,
         description="After each visit, holds its load this long to read power, temperature and clock.",
+    )
+    metric: str = Field("", description="The variable that it is judged by, such as an extracted figure.")
+    stat: Annotated[str, PlainValidator(_stat, json_schema_input_type=str)] = Field(
+        "", description="median, mean, min, max, a percentile, or misses. With a deadline p99, else median."
     )
     reuse: StrictBool | None = Field(
         None, description="true: all that its programs read is pushed, so its records may be reused."
@@ -73,6 +88,19 @@ class Settings(Table):
     def mechanisms(self) -> list[Mechanism]:
         """The isolation mechanisms that it uses."""
         return [mechanism for mechanism in mechanisms().values() if mechanism.is_called_for(self)]
+
+    @property
+    def percentile(self) -> str:
+        """The one that it is to be judged by, whether chosen or by default; empty if none."""
+        if self.stat not in ("", MISSES):
+            return self.stat if is_percentile(self.stat) else ""
+        has_deadline = not _SET_A_DEADLINE.isdisjoint(self.observed.model_fields_set)
+        return WITH_A_DEADLINE if has_deadline and self.metric in ("", DEADLINE_MET, *TIMES_OF_A_JOB) else ""
+
+    @field_validator("metric")
+    @classmethod
+    def _folded(cls, name: str) -> str:
+        return fold(name)
 
     @field_validator("background", mode="before")
     @classmethod
@@ -101,6 +129,12 @@ class Settings(Table):
         if self.stress is None and "stressors" in self.model_fields_set and set(self.stressors.items) != {0}:
             raise BadValueError(
                 "there is no stress for stressors to run", "Add stress = { access = … }.", "stressors"
+            )
+        if self.metric == DEADLINE_MET and self.stat not in ("", MISSES):
+            raise BadValueError(
+                f"{DEADLINE_MET} is judged by the share of misses",
+                f'Use "{MISSES}", or remove the key.',
+                "stat",
             )
         plain = [(key, getattr(self, key)) for key in ("stressors", *TIMING_KEYS)]
         plain += [(each.role, sweep) for each in self.mechanisms for sweep in each.sweeps(self).values()]
@@ -136,6 +170,15 @@ class Experiment:
     name: str
     cases: tuple[Case, ...]
 
+    @property
+    def metric(self) -> str:
+        """Empty unless the campaign names one."""
+        return self.cases[0].settings.metric
+
+    @property
+    def stat(self) -> str:
+        return MISSES if self.metric == DEADLINE_MET else self.cases[0].settings.stat
+
 
 def _path(document: Document, experiment: str, case: str | None, keys: KeyPath) -> KeyPath:
     """Where a key of the merged settings was written: in the case, or else in the experiment."""
@@ -166,6 +209,8 @@ def _merge_case(base: Mapping[str, object], case: object) -> dict[str, object]:
     own = fold_keys(case)
     if "cases" in own:
         raise BadKeyError("a case cannot have cases", "List them side by side.", "cases")
+    for key in sorted(own.keys() & {"metric", "stat"}):
+        raise BadKeyError(f"all cases are judged by one {key}", "Give it to the experiment.", key)
     replaced = {"duration", "passes"} if own.keys() & {"duration", "passes"} else set()
     merged = {key: value for key, value in base.items() if key not in replaced}
     depths = {OBSERVED: 1, STRESS: 1, "background": 2} | dict.fromkeys(mechanism_roles(), 1)

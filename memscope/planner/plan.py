@@ -215,6 +215,9 @@ class ExperimentPlan:
     caches: dict[str, int]
     """The caches whose size is the same for every observed CPU."""
     cells: tuple[Cell, ...]
+    metric: str = ""
+    stat: str = ""
+    """What the campaign says that it is judged by; each is empty if it does not."""
 
     @cached_property
     def points(self) -> tuple[int, ...]:

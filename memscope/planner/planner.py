@@ -87,4 +87,6 @@ def _plan(draft: Draft, experiment: Experiment, variants: Sequence[Variant]) -> 
             if all(variant.caches.get(name) == size for variant in variants)
         },
         cells=tuple(cells),
+        metric=experiment.metric,
+        stat=experiment.stat,
     )

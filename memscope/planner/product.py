@@ -12,9 +12,11 @@ from memscope.planner.coordinates import CASE, Layout
 from memscope.planner.draft import Asked, Draft
 from memscope.planner.plan import Cell, Group, Interpretation, Isolation, Point, Position, Timing, Work
 from memscope.planner.ties import Values, untie
-from memscope.planner.variants import STRESSORS, Variant, blamed, blaming
+from memscope.planner.variants import STRESSORS, Variant, blamed, blaming, samples_for_a_tail
 
 _ROUNDS = 5
+# A tail's bound rests on how the rounds differ, of which five tell little.
+_ROUNDS_FOR_A_TAIL = 20
 _Cpus = tuple[int, ...]
 
 
@@ -110,7 +112,8 @@ class Product:
                     "Remove the key. A virtual machine has no sensors, and only root may read RAPL.",
                 )
         defaults = (mechanism.default_rounds(self._settings) for mechanism in self._settings.mechanisms)
-        usual = next(filter(None, defaults), _ROUNDS)
+        for_a_tail = samples_for_a_tail(self._settings, self._draft.machine)
+        usual = next(filter(None, defaults), _ROUNDS_FOR_A_TAIL if for_a_tail else _ROUNDS)
         return Timing(duration, passes, samples, rounds or min(usual, samples), seed, sense)
 
     def _groups(self, observed: _Choice, others: Sequence[_Choice], stressors: int) -> tuple[int, ...]:

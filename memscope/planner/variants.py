@@ -9,8 +9,9 @@ from functools import cached_property, partial
 from memscope.activities.kind import kind_of
 from memscope.c_constants import c_number
 from memscope.campaign.activity import Activity
-from memscope.campaign.experiment import OBSERVED, PARTNER, STRESS, TIMING_KEYS, Case, Settings
+from memscope.campaign.experiment import OBSERVED, PARTNER, STRESS, TIMING_KEYS, USUAL_SAMPLES, Case, Settings
 from memscope.campaign.quantities import MEMORY, ScaledSize, Widths
+from memscope.campaign.statistic import ample_samples
 from memscope.campaign.sweep import Range, Sweep, Tie, single
 from memscope.errors import BadValueError, InputError, LackingError
 from memscope.inputs.cpulist import format_cpu_list
@@ -222,7 +223,7 @@ class Resolver:
         for key in TIMING_KEYS:
             sweep = getattr(case.settings, key)
             with blaming(case, "", key):
-                values["", key] = _timing_values(case.settings, key)
+                values["", key] = _timing_values(case.settings, key, self.machine)
             swept.update([("", key)] if sweep.is_dimension and values["", key] != (None,) else [])
         return Variant(case, seating, values, frozenset(swept), caches)
 
@@ -291,7 +292,15 @@ def _strides(item: object) -> tuple[object, ...]:
     return expand(single(item))
 
 
-def _timing_values(settings: Settings, key: str) -> tuple[object, ...]:
+def samples_for_a_tail(settings: Settings, machine: Machine) -> int:
+    """0 unless a percentile raises the default. An emulator's timing has no tail worth waiting for."""
+    if "samples" in settings.model_fields_set or not settings.percentile or machine.emulated:
+        return 0
+    ample = min(ample_samples(settings.percentile), c_number("MS_MAX_SAMPLES"))
+    return ample if ample > (kind_of(settings.observed).default_samples or USUAL_SAMPLES) else 0
+
+
+def _timing_values(settings: Settings, key: str, machine: Machine) -> tuple[object, ...]:
     given, kind = settings.model_fields_set, kind_of(settings.observed)
     if key in ("duration", "passes") and not kind.is_timed:
         return (None,)
@@ -300,6 +309,8 @@ def _timing_values(settings: Settings, key: str) -> tuple[object, ...]:
     durations = (mechanism.default_duration(settings) for mechanism in settings.mechanisms)
     if key == "duration" and key not in given and (longest := max(filter(None, durations), default=None)):
         return (longest,)
+    if key == "samples" and (samples := samples_for_a_tail(settings, machine)):
+        return (samples,)
     if key == "samples" and key not in given and kind.default_samples:
         return (kind.default_samples,)
     return expand(getattr(settings, key))

@@ -1,18 +1,87 @@
-"""The largest budget for the stressors with which a task kept its deadline."""
+"""Whether a task kept its deadline, and the largest budget for the stressors with which it did."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 from math import inf
 
-from memscope.analysis.findings import Misses
+from memscope.analysis.criterion import criterion_of
+from memscope.analysis.findings import Misses, deadline_misses
 from memscope.analysis.points import DataPoint, Evaluation
 from memscope.analysis.source import Source
 from memscope.campaign.experiment import OBSERVED
 from memscope.campaign.figure import Quantity
+from memscope.campaign.statistic import CONFIDENCE, is_percentile, share_below
+from memscope.report.criterion_words import percent
 from memscope.report.labels import Labels, counted
 
 _BUDGET = "stress_budget"
 _MOST_SENTENCES = 6
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """When a deadline counts as kept: if no job is late, or if a percentile is shown to be in time."""
+
+    percentile: str
+
+    @staticmethod
+    def of(source: Source) -> "_Rule":
+        criterion = criterion_of(source)
+        is_about_jobs = criterion.is_chosen and criterion.variable == "response"
+        is_high = is_percentile(criterion.stat) and share_below(criterion.stat) > 0.5
+        return _Rule(criterion.stat if is_about_jobs and is_high else "")
+
+    @property
+    def _allowed(self) -> float:
+        return 1 - share_below(self.percentile)
+
+    def is_kept(self, misses: Misses) -> bool:
+        return (
+            misses.rate.high <= self._allowed if self.percentile else bool(misses.jobs and not misses.missed)
+        )
+
+    def is_broken(self, misses: Misses) -> bool:
+        return misses.rate.low > self._allowed if self.percentile else bool(misses.missed)
+
+
+def miss_rate(misses: Misses) -> str:
+    """`a miss rate of 5.7% (3.1%–9.4%)`, or what no miss at all supports."""
+    rate = misses.rate
+    if (rate.low, rate.high) == (0, 1):
+        return "a single round, which bounds no miss rate"
+    if not misses.missed:
+        return f"a miss rate below {percent(rate.high)} with {CONFIDENCE:.0%} confidence"
+    return f"a miss rate of {percent(rate.value)} ({percent(rate.low)}–{percent(rate.high)})"
+
+
+def deadline_verdicts(source: Source) -> list[str]:
+    """The largest budgets if budgets are swept, and else a sentence on the point that is worst off."""
+    if (budgets := largest_budgets(source)) or source.emulated:
+        return budgets
+    measured = {
+        (each.point.visit_ids or each.point, each.missed): each for each in deadline_misses(source).values()
+    }
+    if not (points := list(measured.values())):
+        return []
+    rule, worst = _Rule.of(source), max(points, key=lambda each: (each.share, -each.jobs))
+    late = sum(bool(each.missed) for each in points)
+    if not late:
+        each = "" if len(points) == 1 else " at a point"
+        sentence = f"No job missed its deadline: {counted(worst.jobs, 'job')}{each}, so {miss_rate(worst)}."
+    elif len(points) == 1:
+        sentence = f"{worst} jobs missed the deadline, {miss_rate(worst)}."
+    else:
+        varied = [name for name in worst.point.dimensions if len(source.shape.coordinates[name]) > 1]
+        sentence = (
+            f"Deadlines were missed at {late:,} of {len(points):,} points. The worst has {worst} jobs late,"
+            f" {miss_rate(worst)}: {Labels(source.shape.keys).describe(worst.point.keys, varied)}."
+        )
+    if not rule.percentile:
+        return [sentence]
+    verdict = "keeps" if all(map(rule.is_kept, points)) else "is not shown to keep"
+    verdict = "misses" if any(map(rule.is_broken, points)) else verdict
+    return [f"The {rule.percentile} {verdict} the deadline. {sentence}"]
 
 
 def _budget(point: DataPoint) -> float:
@@ -35,9 +104,9 @@ def largest_budgets(source: Source) -> list[str]:
             sweeps.setdefault(tuple(point.keys.get(name) for name in others), []).append(point)
     unstressed = [point for point in points if point.keys.get("stressors") == 0]
     stamp = "EMULATED, so of no use for a real board: " if source.emulated else ""
-    sentences = []
+    rule, sentences = _Rule.of(source), []
     for sweep in list(sweeps.values())[:_MOST_SENTENCES]:
-        verdict = _verdict(sorted(sweep, key=_budget), _same_task(sweep[0], unstressed))
+        verdict = _verdict(rule, sorted(sweep, key=_budget), _same_task(sweep[0], unstressed))
         place = Labels(sweep[0].source.shape.keys).describe(sweep[0].keys, others)
         sentences.append(f"{stamp}{verdict} ({place})." if place else f"{stamp}{verdict}.")
     if len(sweeps) > _MOST_SENTENCES:
@@ -55,13 +124,14 @@ def _same_task(stressed: DataPoint, unstressed: Sequence[DataPoint]) -> DataPoin
     )
 
 
-def _verdict(points: Sequence[DataPoint], alone: DataPoint | None) -> str:
+def _verdict(rule: _Rule, points: Sequence[DataPoint], alone: DataPoint | None) -> str:
     if alone is None or alone.missing:
         lack = "there is no point without stress" if alone is None else "its point without stress failed"
-        return f"{_largest_safe(points)}; whether the task is late alone is unknown, since {lack}"
+        return f"{_largest_safe(rule, points)}; whether the task is late alone is unknown, since {lack}"
     misses = Misses.at(alone)
-    if not misses.missed:
-        return f"{_largest_safe(points)}; without stressors, none of {counted(misses.jobs, 'job')} was late"
+    if not rule.is_broken(misses):
+        late = f"{misses} jobs were" if misses.missed else f"none of {counted(misses.jobs, 'job')} was"
+        return f"{_largest_safe(rule, points)}; without stressors, {late} late"
     background = any(value for name, value in alone.keys.items() if name in alone.source.shape.loads)
     where = "beside its background activities" if background else "alone"
     return (
@@ -69,17 +139,24 @@ def _verdict(points: Sequence[DataPoint], alone: DataPoint | None) -> str:
     )
 
 
-def _largest_safe(points: Sequence[DataPoint]) -> str:
+def _largest_safe(rule: _Rule, points: Sequence[DataPoint]) -> str:
     """A budget counts only if all smaller ones were safe too."""
-    safe = list(takewhile(lambda point: point.y.value == 1, points))
+    safe = list(takewhile(rule.is_kept, map(Misses.at, points)))
     labels = Labels.of(point.source for point in points)
     names = ["no budget" if _budget(each) == inf else labels.value(_BUDGET, _budget(each)) for each in points]
+    kept = f"the {rule.percentile} within the deadline" if rule.percentile else "the deadline"
+    evidence = counted(safe[-1].jobs, "job") if safe else ""
+    if safe and safe[-1].rate.high < 1:
+        evidence += f" ({miss_rate(safe[-1])})"
     if len(safe) == len(points):
-        return f"No job missed its deadline, even with {names[-1]} for each stressor"
-    beyond = "nothing was measured" if points[len(safe)].missing else "a job missed it"
+        opening = f"The {rule.percentile} kept the" if rule.percentile else "No job missed its"
+        return f"{opening} deadline, even with {names[-1]} for each stressor, in {evidence}"
+    beyond = f"{Misses.at(points[len(safe)])} jobs missed it" if rule.percentile else "a job missed it"
+    if points[len(safe)].missing:
+        beyond = "nothing was measured"
     if not safe:
-        return f"No budget is known to keep the deadline: with {names[0]} for each stressor, {beyond}"
+        return f"No budget is known to keep {kept}: with {names[0]} for each stressor, {beyond}"
     return (
-        f"The largest budget that kept the deadline is {names[len(safe) - 1]} for each stressor,"
-        f" in {counted(len(safe[-1].samples), 'job')}; with {names[len(safe)]}, {beyond}"
+        f"The largest budget that kept {kept} is {names[len(safe) - 1]} for each stressor,"
+        f" in {evidence}; with {names[len(safe)]}, {beyond}"
     )

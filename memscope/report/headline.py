@@ -10,7 +10,7 @@ from rich.text import Text
 
 from memscope.analysis.findings import (
     Contrast,
-    Misses,
+    MissesByPlace,
     deadline_misses,
     has_longest,
     reported_points,
@@ -19,7 +19,14 @@ from memscope.analysis.findings import (
 from memscope.analysis.intervals import CONFIDENCE
 from memscope.analysis.points import DataPoint
 from memscope.analysis.source import Source
-from memscope.report.deadlines import largest_budgets
+from memscope.report.criterion_words import (
+    lack_of_samples,
+    servers_note,
+    stat_label,
+    with_interval,
+    with_stat,
+)
+from memscope.report.deadlines import deadline_verdicts
 from memscope.report.labels import Labels, Unit, evenly, name_label, one_line, readable_unit
 from memscope.report.state_words import state_line
 from memscope.report.validity import validity_warnings
@@ -40,38 +47,55 @@ def headline(dataset: xr.Dataset, failed_checks: Sequence[str] = ()) -> Renderab
         name: readable_unit(source.unit(name), (point.y.value for own, point in points if own == name))
         for name in dict(points)
     }
-    labels, medians = _labels(source, points, shown), _estimates(everything, shown, units)
-    extremes = _maxima(shown) if tails and not all(point.missing for _, point in points) else []
+    labels, estimates = _labels(source, points, shown), _estimates(everything, shown, units)
+    stats = {setting.variable: setting.criterion.stat for setting in everything}
+    has_maxima = tails and "max" not in stats.values() and not all(point.missing for _, point in points)
+    extremes = _maxima(shown) if has_maxima else []
     extremes += _missed(shown, misses) if misses else []
     if any(setting.stressed for setting in everything):
-        tables = [_table(labels, medians)]
+        tables = [_table(labels, estimates)]
         tables += [Text(), _table(labels, extremes)] if extremes else []
     else:
-        tables = [_table(labels, medians + extremes)]
-    notes = ["Medians, ± the farthest round."] if any(point.y.has_spread for _, point in points) else []
-    if any(setting.severity for setting in shown):
-        notes.append(f"In brackets, the slowdown's {CONFIDENCE:.0%} interval.")
+        tables = [_table(labels, estimates + extremes)]
+    notes = _notes(source, everything, shown)
     thinned = ""
     if len(shown) < len(everything):
         thinned = f"{len(shown)} of {len(everything):,} rows; the CSV file has all points."
     return Group(
         *(Text(line, "bold yellow") for line in [state_line(source)] if line),
         *(Text(line, "bold red") for line in failed_checks),
-        Text(one_line(f"{source.experiment} on {source.platform}: {_subject(points, units)}"), "bold"),
+        Text(one_line(f"{source.experiment} on {source.platform}: {_subject(points, units, stats)}"), "bold"),
         *tables,
-        *map(Text, largest_budgets(source)),
+        *map(Text, deadline_verdicts(source)),
+        *(Text(line, "yellow") for line in lack_of_samples(source, everything)),
         *(Text(line, "dim") for line in (" ".join(notes), thinned) if line),
         *(Text(warning, "yellow") for warning in validity_warnings(source, points)),
     )
 
 
-def _subject(points: Sequence[tuple[str, DataPoint]], units: Mapping[str, Unit]) -> str:
+def _notes(source: Source, everything: Sequence[Contrast], shown: Sequence[Contrast]) -> list[str]:
+    medians = [point for each in everything if each.criterion.stat == "median" for point in each.points]
+    stats = {setting.criterion.stat for setting in shown}
+    notes = ["Medians, ± the farthest round."] if any(point.y.has_spread for point in medians) else []
+    if stats - {"median", "min", "max"}:
+        notes.append(f"In brackets, {CONFIDENCE:.0%} intervals, which allow for differences between rounds.")
+    elif any(setting.severity for setting in shown):
+        notes.append(f"In brackets, the slowdown's {CONFIDENCE:.0%} interval.")
+    notes += [
+        f"A {stat_label(stat)} is only the one observed, and no bound." for stat in stats & {"min", "max"}
+    ]
+    return [*notes, *filter(None, [servers_note(source, everything)])]
+
+
+def _subject(
+    points: Sequence[tuple[str, DataPoint]], units: Mapping[str, Unit], stats: Mapping[str, str]
+) -> str:
     parts = []
     for name, unit in units.items():
         part = f"{name_label(name)} in {unit.name}" if unit.name else name_label(name)
         if name == "bandwidth" and any(point.line_equivalent for _, point in points):
             part = f"line-equivalent {part}"
-        parts.append(part)
+        parts.append(with_stat(part, stats[name]))
     return " and ".join(parts) or "no values"
 
 
@@ -107,14 +131,15 @@ def _labels(
 def _estimates(
     everything: Sequence[Contrast], shown: Sequence[Contrast], units: Mapping[str, Unit]
 ) -> list[Column]:
-    """The columns of medians. Cells carry no unit if all share one, since the title then names it."""
+    """The columns of the statistic. Cells carry no unit if all share one, since the title then names it."""
     if len(units) == 1:
         units = {name: unit._replace(name="") for name, unit in units.items()}
-    alone = [_estimate(setting.alone, units[setting.variable]) for setting in shown]
+    alone = [_estimate(setting, setting.alone, units) for setting in shown]
     if not any(setting.worst for setting in everything):
-        return [("median", alone)]
+        stats = dict.fromkeys(stat_label(setting.criterion.stat) for setting in everything)
+        return [(" or ".join(stats) or "median", alone)]
     stressed = [
-        ("worst under\nstress", [_estimate(setting.worst, units[setting.variable]) for setting in shown]),
+        ("worst under\nstress", [_estimate(setting, setting.worst, units) for setting in shown]),
         ("stressors", [_load(setting.worst) for setting in shown]),
     ]
     if not any(setting.alone for setting in everything):
@@ -145,7 +170,7 @@ def _maxima(shown: Sequence[Contrast]) -> list[Column]:
     return _alone_and_worst("maximum", shown, alone, list(map(cell, worst)), worst)
 
 
-def _missed(shown: Sequence[Contrast], misses: Mapping[tuple[object, ...], Misses]) -> list[Column]:
+def _missed(shown: Sequence[Contrast], misses: MissesByPlace) -> list[Column]:
     def cell(point: DataPoint | None) -> str:
         return str(misses.get(point.place, "–")) if point else "–"
 
@@ -174,9 +199,7 @@ def _alone_and_worst(
     return columns
 
 
-def _choose_rows(
-    everything: Sequence[Contrast], misses: Mapping[tuple[object, ...], Misses], *, tails: bool
-) -> list[Contrast]:
+def _choose_rows(everything: Sequence[Contrast], misses: MissesByPlace, *, tails: bool) -> list[Contrast]:
     """Picks the rows with the worst slowdown, the longest time and the most missed deadlines.
 
     Evenly spaced rows fill the table. Their sizes are powers of two, if there are enough of those.
@@ -208,10 +231,14 @@ def _longest(points: Iterable[DataPoint]) -> float:
     return max((point.samples.max() for point in points if not point.missing), default=0)
 
 
-def _estimate(point: DataPoint | None, unit: Unit) -> str:
+def _estimate(setting: Contrast, point: DataPoint | None, units: Mapping[str, Unit]) -> str:
     if point is None or point.missing:
         return "missing" if point else "–"
-    y = point.y
+    y, unit = point.y, units[setting.variable]
+    if point in setting.too_few:
+        return f"too few samples\nmedian {unit.amount(y.value)}"
+    if setting.criterion.stat != "median":
+        return with_interval(setting.criterion.estimate(point), unit)
     text = unit.amount(y.value)
     if not y.has_spread or not y.value:
         return text

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from math import isnan
 
+from memscope.analysis.bounds import is_stated
+from memscope.analysis.criterion import Criterion
 from memscope.analysis.findings import Contrast, has_longest, settings
 from memscope.analysis.points import DataPoint
 from memscope.analysis.source import Source
 from memscope.campaign.experiment import STRESS
-from memscope.report.deadlines import largest_budgets
+from memscope.report.criterion_words import lack_of_samples, with_interval, with_stat
+from memscope.report.deadlines import deadline_verdicts, largest_budgets
 from memscope.report.labels import Labels, counted, name_label, readable_unit
 from memscope.report.state_words import state_line
 
@@ -29,16 +32,17 @@ def findings(source: Source, points: MainPoints) -> list[str]:
     groups = settings(points)
     sentences = [
         state_line(source),
-        *largest_budgets(source),
+        *deadline_verdicts(source),
         _worst_slowdown(source, groups),
+        *lack_of_samples(source, groups),
         _untimed(groups),
     ]
-    for variable in dict.fromkeys(group.variable for group in groups):
-        own = [group for group in groups if group.variable == variable]
-        alone = [group.alone for group in own if group.alone and not group.alone.missing]
-        others = [point for group in own for point in group.points if not point.missing]
+    for criterion in dict.fromkeys(group.criterion for group in groups):
+        own = [group for group in groups if group.criterion == criterion]
+        alone = [group.alone for group in own if group.alone and is_stated(group.alone, criterion.stat)]
+        others = [point for group in own for point in group.points if is_stated(point, criterion.stat)]
         opening = "Alone, " if alone and len(alone) < len(others) else ""
-        sentences.append(_extremes(source, variable, alone or others, opening))
+        sentences.append(_extremes(source, criterion, alone or others, opening))
     if has_longest(source, points):
         sentences.append(_longest(source, points))
     return [f"{sentence[0].upper()}{sentence[1:]}" for sentence in sentences if sentence]
@@ -60,17 +64,19 @@ def describe_place(point: DataPoint, *, alone: bool = False) -> str:
 
 
 def _worst_slowdown(source: Source, groups: Sequence[Contrast]) -> str:
-    group = max(groups, key=lambda group: group.severity, default=None)
+    group = max(groups, key=lambda group: (group.missed_share, group.severity), default=None)
     if group is None or group.alone is None or group.worst is None or (ratio := group.slowdown) is None:
         return ""
-    alone, worst = group.alone.y, group.worst.y
-    unit = readable_unit(source.unit(group.variable), [alone.value])
+    stat = group.criterion.stat
+    alone, worst = group.alone.value(stat), group.worst.value(stat)
+    unit = readable_unit(source.unit(group.variable), [alone])
     change = (
-        f"{_name(group.variable, group.worst)} goes from {unit.number(alone.value)}"
-        f" to {unit.amount(worst.value)} ({describe_place(group.worst)})"
+        f"{with_stat(_name(group.variable, group.worst), stat)} goes from {unit.number(alone)}"
+        f" to {unit.amount(worst)} ({describe_place(group.worst)})"
     )
-    sentences = [f"The worst slowdown is {ratio.with_interval}: {change}."]
-    if ratio.value <= 1:
+    subject = "Where most deadlines are missed, the slowdown" if group.missed_share else "The worst slowdown"
+    sentences = [f"{subject} is {ratio.with_interval}: {change}."]
+    if ratio.value <= 1 and not group.missed_share:
         sentences.insert(0, "No stress is shown to slow the observed activity.")
     if isnan(ratio.low):
         sentences.append("This rests on a single valid round, so it may be noise.")
@@ -107,16 +113,24 @@ def _longest(source: Source, points: MainPoints) -> str:
     )
 
 
-def _extremes(source: Source, variable: str, points: Sequence[DataPoint], opening: str) -> str:
+def _extremes(source: Source, criterion: Criterion, points: Sequence[DataPoint], opening: str) -> str:
     if not points:
         return ""
+    variable, stat = criterion.variable, criterion.stat
 
     def stated(point: DataPoint) -> str:
         place = describe_place(point, alone=bool(opening))
-        return _amount(source, variable, point.y.value) + (f" ({place})" if place else "")
+        if stat == "median":
+            return _amount(source, variable, point.y.value) + (f" ({place})" if place else "")
+        estimate = criterion.estimate(point)
+        amount = with_interval(estimate, readable_unit(source.unit(variable), [estimate.value]))
+        return f"{amount} at {place}" if place else amount
 
-    least, most = (stated(pick(points, key=lambda point: point.y.value)) for pick in (min, max))
+    least, most = (stated(pick(points, key=lambda point: point.value(stat))) for pick in (min, max))
     name = _name(variable, points[0]) if len({point.line_equivalent for point in points}) == 1 else variable
+    name = with_stat(name, stat)
+    if stat != "median":
+        name = f"the {name}"
     return (
         f"{opening}{name} is {least}." if least == most else f"{opening}{name} runs from {least} to {most}."
     )

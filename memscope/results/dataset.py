@@ -22,6 +22,7 @@ from memscope.results.listing import (
     settings_attribute,
     stretches,
 )
+from memscope.results.metric import metric_attributes
 from memscope.results.records import Context
 from memscope.results.rows import Rows
 from memscope.results.schema import DATASET_FORMAT, FLAGS, OF_A_POINT, ONLY_IF_KNOWN
@@ -159,6 +160,7 @@ def make_dataset(
         "measured_from": min(rows.times, default=""),
         "measured_to": max(rows.times, default=""),
         **state_attribute(plan, experiment.points, ledger, sum(rows.late_jobs.values())),
+        **metric_attributes(plan, experiment),
         **of_its_shape,
     }
     if rows.every_mode:

@@ -49,6 +49,8 @@ def outline_of(plan: Plan, experiment: ExperimentPlan) -> Outline:
         variables=tuple(variables_of(plan, experiment)),
         rails=plan.machine.sensors.rails if sensing else (),
         keys=experiment.keys,
+        metric=experiment.metric,
+        stat=experiment.stat,
     )
 
 

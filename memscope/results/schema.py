@@ -60,3 +60,6 @@ class Outline:
     """The variables that have values."""
     rails: tuple[str, ...] = ()
     keys: CoordinateKeys = field(default_factory=CoordinateKeys)
+    metric: str = ""
+    stat: str = ""
+    """As the campaign gives them, or empty. `analysis.criterion` adds the defaults."""

@@ -18,6 +18,7 @@ from memscope.planner.plan import Plan
 from memscope.planner.planner import make_plan
 from memscope.report.claim_plan import check_claims
 from memscope.report.plan import FigurePlan, plan_figures
+from memscope.results.metric import check_metric
 from memscope.results.outline import check_extracts, outline_of
 
 _EXECUTORS = ("local", "slurm")
@@ -148,6 +149,7 @@ class Planned:
         for experiment in plan.experiments:
             with campaign.document.blame("experiment", experiment.name):
                 check_extracts(experiment)
+                check_metric(plan, experiment)
         outlines = {experiment.name: outline_of(plan, experiment) for experiment in plan.experiments}
         left_out = [each.name for each in campaign.experiments if each.name not in outlines]
         check_claims(campaign, plan, platform.name)
