@@ -30,6 +30,7 @@ app = App(
 app.command("memscope.cli.campaign:app", name="campaign", help="Run, check and write campaigns.")
 app.command("memscope.cli.platform:app", name="platform", help="Descriptors, and the machines behind them.")
 app.command("memscope.cli.compare:compare", name="compare", help="Show what changed between two results.")
+app.command("memscope.cli.bundle:bundle", name="bundle", help="Pack results for someone else to redraw.")
 app.command("memscope.cli.imports:import_file", name="import", help="Convert another tool's output.")
 app.command(
     "memscope.cli.characterize:characterize", name="characterize", help="Profile a machine's memories."

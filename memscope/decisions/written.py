@@ -11,6 +11,7 @@ from memscope.results.fingerprints import looks_like_ours
 from memscope.results.ownership import replacing
 from memscope.targets.target import Say
 from memscope.workflow.chain import Keys, campaign_text
+from memscope.workflow.keeping import noted_source
 
 _MARK = "# Written by memscope, which replaces it for as long as it is unchanged ({}).\n"
 # An earlier release wrote this mark, which does not tell whether a value has been edited.
@@ -87,10 +88,15 @@ def write_campaign(path: Path, campaign: Keys, say: Say, *comments: str) -> str:
     return content.decode()
 
 
+def made_from(folder: Path) -> Path | None:
+    """The file that `note_owner` has noted."""
+    return noted_source(folder, _OWNER)
+
+
 def _owner(folder: Path, source: Path, campaign: Path) -> Path | None:
     """The file that the folder was made from, as far as that can be told."""
-    if (folder / _OWNER).is_file():
-        return (folder.resolve() / os.fsdecode((folder / _OWNER).read_bytes())).resolve()
+    if noted := made_from(folder):
+        return noted
     if campaign.exists() or not any((folder / name).exists() for name in _RESULTS):
         return None
     # An earlier release noted no owner, but left its campaign beside it.
