@@ -112,8 +112,8 @@ class Secrets:
         spans = self._spans(text)
         if not spans:
             return text
-        wanted = _extracted(text, patterns)
-        return _masked(text, spans, lambda masked: _extracted(masked, patterns) == wanted)
+        wanted = extracted(text, patterns)
+        return _masked(text, spans, lambda masked: extracted(masked, patterns) == wanted)
 
     def mask_tail(self, text: str) -> str:
         """Of an output whose beginning is cut off."""
@@ -129,7 +129,7 @@ def _around_numbers(text: str, start: int, end: int) -> _Span:
     return start, end
 
 
-def _extracted(text: str, patterns: Sequence[str]) -> list[str | None]:
+def extracted(text: str, patterns: Sequence[str]) -> list[str | None]:
     found = (re.findall(pattern, text, re.MULTILINE) for pattern in patterns)
     return [each[-1] if each and _NUMBER.fullmatch(each[-1]) else None for each in found]
 
@@ -151,15 +151,20 @@ def _masked(text: str, spans: Sequence[_Span], is_usable: Callable[[str], bool])
     return text
 
 
-def _descriptor_texts(platform: Platform) -> list[str]:
+def descriptor_secrets(platform: Platform, others: Sequence[str] = ()) -> list[str]:
+    """Its commands and `others`, and the parts of them that an output may repeat."""
     descriptor = platform.descriptor
     texts = [descriptor.setup, descriptor.teardown, descriptor.power.cycle if descriptor.power else None]
+    texts += [descriptor.connect.shell if descriptor.connect else None, *others]
     texts += [text for each in descriptor.devices.values() if each for text in (each.command, each.ready)]
     texts += [each.append for each in descriptor.guests.values() if each]
-    return [text for text in texts if text]
+    commands = [text for text in texts if text]
+    # `set -x` shows a command without the quotes that it does not need.
+    commands += [re.sub("['\"]", "", text) for text in commands]
+    return commands + with_their_values(word for text in commands for word in text.split() if "=" in word)
 
 
-def _with_their_values(words: Iterable[str]) -> list[str]:
+def with_their_values(words: Iterable[str]) -> list[str]:
     """Each word, and what follows its `=`."""
     return [part.strip("'\"") for word in words for part in (word, word.partition("=")[2])]
 
@@ -184,19 +189,13 @@ class Masking:
     def on(cls, target: Target, platform: Platform, plan: Plan) -> Self:
         """Reads the environment of the login, and root's if the programs may run under sudo."""
         as_agent, script = shell_of(target, platform), "cat /proc/self/environ"
-        arguments = _with_their_values(
-            other_arguments(as_agent("cat /proc/cmdline").decode(errors="replace"))
-        )
+        arguments = with_their_values(other_arguments(as_agent("cat /proc/cmdline").decode(errors="replace")))
         variables = []
         if any(group.program for group in plan.groups):
             environment = (target.run(script).stdout + as_agent(script)).decode(errors="replace")
             variables = [entry.partition("=") for entry in environment.split("\0")]
         ordinary = [value for name, _, value in variables if _ORDINARY.fullmatch(name)]
-        commands = _descriptor_texts(platform)
-        # `set -x` shows a command without the quotes that it does not need.
-        commands += [re.sub("['\"]", "", text) for text in commands]
-        commands += _with_their_values(word for text in commands for word in text.split() if "=" in word)
-        values = [*(value for _, _, value in variables), *commands, *arguments]
+        values = [*(value for _, _, value in variables), *descriptor_secrets(platform), *arguments]
         passed = _passed_values(plan)
         return cls(plan, Secrets(values, ordinary, passed), Secrets(arguments, passed=passed))
 
