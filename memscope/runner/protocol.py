@@ -30,7 +30,7 @@ def request(
     point = plan.points[visit.point]
     asked, groups = Request(plan, visit, hold or point.timing), plan.running(point)
     numbers = {
-        "samples": 1 if groups[0].kind.has_jobs else asked.samples,
+        **asked.windows,
         "duration": asked.timing.duration,
         "passes": asked.timing.passes,
         "seed": asked.seed,

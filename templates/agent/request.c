@@ -16,8 +16,14 @@ struct member {
 #define OF_PROGRAM(name) {#name, offsetof(struct program, name)}
 
 static const struct member visit_members[] = {
-    OF_VISIT(samples), OF_VISIT(duration), OF_VISIT(passes),
-    OF_VISIT(seed),    OF_VISIT(fresh),    {"sense", offsetof(struct request, sense)},
+    OF_VISIT(samples),
+    OF_VISIT(duration),
+    OF_VISIT(passes),
+    OF_VISIT(seed),
+    OF_VISIT(fresh),
+    OF_VISIT(timings),
+    OF_VISIT(time_every),
+    {"sense", offsetof(struct request, sense)},
     {NULL, 0},
 };
 
@@ -162,7 +168,8 @@ static const char *complete(struct request *request)
     visit->regulated = has_budgets();
     visit->interrupts = request->program_count > 0 || visit->regulated || request->sense;
     visit->hosted = request->program_count && request->programs[0].role == MS_OBSERVED;
-    if (!(visit->parts || visit->hosted) || !visit->samples || visit->samples > MS_MAX_SAMPLES)
+    if (!(visit->parts || visit->hosted) || !visit->samples || visit->samples > MS_MAX_SAMPLES ||
+        visit->timings > MS_MAX_SAMPLES)
         return "a request needs something to observe, and from 1 to 100000 samples";
     return NULL;
 }

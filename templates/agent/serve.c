@@ -150,9 +150,10 @@ static void run_visit(struct request *request)
     struct ms_results results = {
         .outcomes = calloc(visit->parts + 1, sizeof(*results.outcomes)),
         .windows = calloc(visit->parts * visit->samples + 1, sizeof(*results.windows)),
+        .load_times = calloc(visit->timings + 1, sizeof(*results.load_times)),
     };
 
-    if (!results.outcomes || !results.windows) {
+    if (!results.outcomes || !results.windows || !results.load_times) {
         reply_error("there is no memory for the results");
     } else if (!attempt(request, &results)) {
         request->visit.fresh = 1;
@@ -160,6 +161,7 @@ static void run_visit(struct request *request)
     }
     free(results.outcomes);
     free(results.windows);
+    free(results.load_times);
 }
 
 /* Where it is allowed. Loops and programs inherit it; a real-time class would be throttled. */
