@@ -292,12 +292,16 @@ def _strides(item: object) -> tuple[object, ...]:
     return expand(single(item))
 
 
+def _usual_samples(settings: Settings) -> int:
+    return settings.observed.default_samples or kind_of(settings.observed).default_samples or USUAL_SAMPLES
+
+
 def samples_for_a_tail(settings: Settings, machine: Machine) -> int:
     """0 unless a percentile raises the default. An emulator's timing has no tail worth waiting for."""
     if "samples" in settings.model_fields_set or not settings.percentile or machine.emulated:
         return 0
     ample = min(ample_samples(settings.percentile), c_number("MS_MAX_SAMPLES"))
-    return ample if ample > (kind_of(settings.observed).default_samples or USUAL_SAMPLES) else 0
+    return ample if ample > _usual_samples(settings) else 0
 
 
 def _timing_values(settings: Settings, key: str, machine: Machine) -> tuple[object, ...]:
@@ -309,10 +313,8 @@ def _timing_values(settings: Settings, key: str, machine: Machine) -> tuple[obje
     durations = (mechanism.default_duration(settings) for mechanism in settings.mechanisms)
     if key == "duration" and key not in given and (longest := max(filter(None, durations), default=None)):
         return (longest,)
-    if key == "samples" and (samples := samples_for_a_tail(settings, machine)):
-        return (samples,)
-    if key == "samples" and key not in given and kind.default_samples:
-        return (kind.default_samples,)
+    if key == "samples" and key not in given:
+        return (samples_for_a_tail(settings, machine) or _usual_samples(settings),)
     return expand(getattr(settings, key))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from memscope.planner.plan import Coordinate, DependentCoordinate, ExperimentPlan, Plan
+from memscope.results.contents import contents_attribute
 from memscope.results.coordinates import coordinate_attributes
 from memscope.results.ledger import Ledger
 from memscope.results.listing import (
@@ -156,6 +157,7 @@ def make_dataset(
         **names,
         "experiment": experiment.name,
         **context_attributes(context),
+        **contents_attribute(plan, experiment, ledger),
         "caches": json.dumps(experiment.caches),
         "measured_from": min(rows.times, default=""),
         "measured_to": max(rows.times, default=""),

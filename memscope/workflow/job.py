@@ -28,6 +28,7 @@ from memscope.runner.measure import Measurement, Watchers
 from memscope.runner.protocol import requests
 from memscope.workflow import keeping
 from memscope.workflow.connected import ConnectedPlatform
+from memscope.workflow.contents import contents_of
 from memscope.workflow.false_data import refuse_false_data
 from memscope.workflow.folder import write_if_changed
 from memscope.workflow.job_records import JobRecords
@@ -51,7 +52,7 @@ def _group_json(group: Group) -> dict[str, object]:
     }
 
 
-def _verified_since(context: Context) -> Context:
+def verified_since(context: Context) -> Context:
     """The records' own outcomes stand where none are kept, as on another computer."""
     if context.verification is None:
         return context
@@ -74,7 +75,7 @@ class Job:
             if stored is None:
                 address = connected.target.address if options.ssh else None
                 self.campaign, stored = recall(campaign, self._runs, options.label, address)
-                stored = _verified_since(stored)
+                stored = verified_since(stored)
             machine = with_commands(stored.machine, connected.platform.descriptor)
             conditions, port, lookup = None, stored.engine, None
         else:
@@ -230,7 +231,7 @@ class Job:
         task = display.begin(self.name, expected_time(self.plan, visits))
         watchers = Watchers(display.say, task.advance, show_failure, stop, connected.check_unchanged)
         try:
-            with self.records.recording() as records:
+            with self.records.recording(contents_of(self.campaign, self.plan, self._build)) as records:
                 Measurement(self.plan, earlier, installation, records, watchers).run(visits)
         finally:
             display.end(task)
