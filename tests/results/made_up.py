@@ -23,6 +23,7 @@ class Entry:
     record: dict
     at: str = "2026-01-01T00:00:00"
     controls: tuple = ()
+    file: None = None
 
     def read(self):
         return self.record
@@ -33,6 +34,8 @@ class Entry:
 
 class Ledger:
     """Every `failing`th point has failed, and one sample in ten is preempted."""
+
+    runs = ()
 
     def __init__(self, plan, run, failing):
         self.plan, self.run, self.failing = plan, run, failing
