@@ -39,6 +39,8 @@ class ActivityKind(ABC):
     default_samples: int | None = None
     may_share_cpus = False
     """It may run in the background on the observed CPUs."""
+    paces_itself = False
+    """It can keep to a `budget` without the regulator."""
     own_pools: tuple[str, ...] = ()
     """Names of memories that only this kind can reach, and that the machine does not list."""
     has_jobs = False

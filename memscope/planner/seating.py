@@ -9,6 +9,14 @@ from memscope.machine.model import Machine
 
 _NEAR, _FAR = "same-cluster", "other-clusters"
 _BIG, _BY_CLUSTER = "big-cores", "cluster-by-cluster"
+SIBLINGS, OTHER_CORES, SAME_CACHE, OTHER_CACHES = "siblings", "other-cores", "same-cache", "other-caches"
+# Each with what a machine lacks if it has no such CPU.
+_BY_SHARING = {
+    SIBLINGS: "this machine shows no other hardware thread of the observed core",
+    OTHER_CORES: "this machine has no other core",
+    SAME_CACHE: "no other core is known to share the observed CPU's last cache",
+    OTHER_CACHES: "all CPUs share the observed CPU's last cache",
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class CpuMap:
 
     def __init__(self, machine: Machine) -> None:
         self.cpus = {cpu.id: cpu for cpu in machine.cpus}
+        self._machine = machine
         self._l1_sizes = {
             cpu: each.size or 0 for each in machine.caches if each.level == 1 for cpu in each.cpus
         }
@@ -70,10 +79,27 @@ class CpuMap:
                 )
         return tuple(cpu for cpu in listed if cpu not in taken)
 
+    def sharers(self, name: str, taken: Sequence[int]) -> list[int]:
+        """The CPUs that share a core with those `taken`, or the last cache with the first, or that do not."""
+        cores = {self.cpus[cpu].core for cpu in taken}
+        caches = self._machine.caches_of(taken[0])
+        near = caches[-1].cpus if caches else ()
+        others = [cpu.id for cpu in self.cpus.values() if cpu.core not in cores]
+        return {
+            SIBLINGS: [cpu.id for cpu in self.cpus.values() if cpu.core in cores and cpu.id not in taken],
+            OTHER_CORES: others,
+            SAME_CACHE: [cpu for cpu in others if cpu in near],
+            OTHER_CACHES: [cpu for cpu in others if near and cpu not in near],
+        }[name]
+
     def _named(self, name: str, taken: Sequence[int]) -> list[int]:
+        if name in (_NEAR, _FAR, *_BY_SHARING) and not taken:
+            raise BadValueError(f'"{name}" is relative to the observed CPU', "Name CPUs or a cluster.")
+        if name in _BY_SHARING:
+            if not (found := self.sharers(name, taken)):
+                raise LackingError(_BY_SHARING[name], "Use another machine, or other CPUs.")
+            return found
         if name in (_NEAR, _FAR):
-            if not taken:
-                raise BadValueError(f'"{name}" is relative to the observed CPU', "Name CPUs or a cluster.")
             home = self.cpus[taken[0]].cluster
             found = [cpu.id for cpu in self.cpus.values() if (cpu.cluster == home) == (name == _NEAR)]
             if not found:
@@ -85,7 +111,7 @@ class CpuMap:
         if name not in groups:
             raise LackingError(
                 f'this machine has no cluster or node "{name}"',
-                suggest(name, [*groups, _NEAR, _FAR, _BIG, _BY_CLUSTER]),
+                suggest(name, [*groups, _NEAR, _FAR, _BIG, _BY_CLUSTER, *_BY_SHARING]),
             )
         return groups[name]
 

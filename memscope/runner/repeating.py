@@ -19,6 +19,7 @@ from memscope.results.states import (
     suffices,
 )
 from memscope.runner.controls import ControlLog
+from memscope.runner.time_limit import TimeLimit
 
 # Repeats may take as long as the run did, and at least this many seconds.
 _LEAST_SECONDS = 8
@@ -29,11 +30,26 @@ _LOOK_SECONDS = 0.05
 
 class Repeating:
     def __init__(
-        self, plan: Plan, earlier: Mapping[int, Ledger], controls: ControlLog, stop: threading.Event
+        self,
+        plan: Plan,
+        earlier: Mapping[int, Ledger],
+        controls: ControlLog,
+        stop: threading.Event,
+        limit: TimeLimit | None = None,
     ) -> None:
         self._plan, self._earlier, self._controls, self._stop = plan, earlier, controls, stop
         self._made: dict[Visit, list[int]] = {}
-        self._began = time.monotonic()
+        self._began, self._limit = time.monotonic(), limit
+
+    def may_begin(self, visit: Visit) -> bool:
+        """False once the time is up. Under a limit, a visit first waits for the published state."""
+        if (limit := self._limit) is None:
+            return True
+        if not self._plan.machine.emulated:
+            self._controls.before(self._plan.points[visit.point])
+            while not is_published(self._controls.last) and limit.may_wait:
+                limit.waited += self._wait()
+        return time.monotonic() < limit.last_start(self._began)
 
     def note(self, visit: Visit, controls: int) -> None:
         self._made.setdefault(visit, []).append(controls)
@@ -52,6 +68,8 @@ class Repeating:
         """To be read once the planned visits are made, and each time that the last repeat is."""
         allowed = max(_LEAST_SECONDS, time.monotonic() - self._began)
         end, waited, announced = time.monotonic() + allowed, 0.0, False
+        if self._limit:
+            end = min(end, self._limit.last_start(self._began))
         while not self._plan.machine.emulated and time.monotonic() < end:
             self._controls.close()
             attempts = self._attempts(failed)
