@@ -11,30 +11,30 @@ from pydantic import Field, PlainValidator, field_validator, model_validator
 
 from memscope.activities.directory import Directory, check_directory, parse_directory
 from memscope.activities.program import TIMES_OF_A_RUN, ProgramKind
-from memscope.activities.shell.checks import check_command, shell_line
+from memscope.activities.shell.checks import shell_line
 from memscope.activities.shell.watch import kills
+from memscope.activities.surroundings import check_line, lookup_for, parse_line, refuse_reuse, runs_here
 from memscope.activities.users_program import (
     CPUS_WANTED,
     ProgramActivity,
     UsersProgram,
     UsersProgramKind,
     linked_sources,
-    refuse_reuse,
-    runs_here,
     shared_fields,
 )
 from memscope.build.sources import Sources
 from memscope.build.tables import Tables
+from memscope.c_constants import c_number
 from memscope.campaign.activity import UNSET
+from memscope.campaign.experiment import OBSERVED
 from memscope.campaign.extract import Extract
 from memscope.campaign.keys import Key
 from memscope.campaign.sweep import Sweep
 from memscope.errors import BadValueError
 from memscope.inputs.validation import BadKeyError, fold_keys
-from memscope.inputs.values import shell_command, whole_number
+from memscope.inputs.values import whole_number
 from memscope.machine.model import WITHHELD, Machine
 from memscope.planner.draft import Asked, Draft
-from memscope.planner.lookup import Lookup
 from memscope.planner.plan import Group, Interpretation, Program, Work
 from memscope.planner.visits import Request
 from memscope.results import variables
@@ -50,14 +50,10 @@ _FEWEST_SHELLS = 4
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
-def _command(value: object) -> str:
-    return shell_command(value).strip()
-
-
 class CommandActivity(ProgramActivity):
     """Any program, unmodified. A sample is one run."""
 
-    command: Annotated[Sweep, Key(_command)] = Field(description="A line for /bin/sh.")
+    command: Annotated[Sweep, Key(parse_line)] = Field(description="A line for /bin/sh.")
     extract: dict[str, Extract] = Field({}, description="Figures in its output, by name.")
     warmup: Annotated[Sweep, Key(whole_number(0, 1000), step=1)] = Field(
         UNSET, description="Observed, the unreported runs that begin each round; 1 by default."
@@ -65,6 +61,10 @@ class CommandActivity(ProgramActivity):
     directory: Annotated[Directory | None, PlainValidator(parse_directory, json_schema_input_type=str)] = (
         Field(None, description="The folder on the target in which it runs, in place of a temporary one.")
     )
+
+    @property
+    def folder(self) -> str | None:
+        return self.directory.path if self.directory else None
 
     @model_validator(mode="after")
     def _one_folder(self) -> Self:
@@ -103,19 +103,25 @@ class Command(UsersProgram):
     kind: str = "command"
     line: str
     """`what` as the shell gets it, with the code that reports hidden failures."""
-    ready: str = ""
-    """What it prints once it is a load."""
     directory: Directory | None = None
     warmup: int = ProgramKind.warm_up
 
 
-def _directory(draft: Draft, asked: Asked, lookup: Lookup | None) -> Directory | None:
+def _directory(draft: Draft, asked: Asked) -> Directory | None:
     directory = cast(CommandActivity, asked.activity).directory
     if directory:
         refuse_reuse(asked, "directory", "a file in that folder")
         if draft.lookup:
-            check_directory(directory, lookup, is_here=runs_here(draft, asked))
+            check_directory(directory, lookup_for(draft, asked), is_here=runs_here(draft, asked))
     return directory
+
+
+def _check_samples(asked: Asked) -> None:
+    """The engine keeps a window for each `prepare` too."""
+    most = c_number("MS_MAX_SAMPLES") // 2
+    samples = cast(Sequence[int], asked.variant.values["", "samples"])
+    if asked.role == OBSERVED and "prepare" in asked.given and max(samples) > most:
+        raise BadValueError(f"with prepare, a point has at most {most:,} samples", "Use fewer.", "prepare")
 
 
 def _extracted(name: str, extract: Extract, sample: Observation) -> float:
@@ -152,17 +158,10 @@ class CommandKind(UsersProgramKind[Command]):
     settings = CommandActivity
 
     def resolve(self, draft: Draft, asked: Asked) -> Work:
-        fields, line = shared_fields(draft, asked), asked.values["command"]
-        lookup = None if fields["guest"] else draft.lookup
-        directory = _directory(draft, asked, lookup)
-        check_command(
-            line,
-            asked.activity.pushed,
-            lookup,
-            with_heap=fields["heap"] is not None,
-            directory=directory and directory.path,
-            own_path=fields["env"].sets("PATH"),
-        )
+        directory, line = _directory(draft, asked), asked.values["command"]
+        fields, lookup = shared_fields(draft, asked), lookup_for(draft, asked)
+        check_line(draft, asked, "command", line, with_heap=fields["heap"] is not None)
+        _check_samples(asked)
         warmup = asked.given.get("warmup", self.warm_up)
         if not warmup and fields["heap"] is not None:
             raise BadValueError(
@@ -189,7 +188,9 @@ class CommandKind(UsersProgramKind[Command]):
     def also_asked_for(self, program: Command) -> dict[str, object]:
         directory = {"directory": program.directory.written} if program.directory else {}
         warmup = {} if program.warmup == self.warm_up else {"warmup": program.warmup}
-        return super().also_asked_for(program) | directory | warmup
+        settings = super().also_asked_for(program) | directory | warmup
+        # Stored records of described devices have `ready` in `asked_for`.
+        return {name: value for name, value in settings.items() if name != "ready"}
 
     def arguments(self, group: Group, request: Request) -> Sequence[str]:
         return "/bin/sh", "-c", self.program_of(group).line
@@ -198,8 +199,8 @@ class CommandKind(UsersProgramKind[Command]):
         return {"warmup": program.warmup} | ({"kills": 1} if kills(program.what) else {})
 
     def texts(self, program: Command, tables: Tables) -> dict[str, str]:
-        own = {"ready": program.ready, "directory": program.directory and program.directory.path}
-        return {name: text for name, text in own.items() if text} | super().texts(program, tables)
+        directory = {"directory": program.directory.path} if program.directory else {}
+        return super().texts(program, tables) | directory
 
     def shareable(self, program: Program, machine: Machine) -> Program:
         command, shown = (

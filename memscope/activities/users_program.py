@@ -9,12 +9,13 @@ from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import Field, PlainValidator, ValidationInfo
 
-from memscope.activities.environment import Environment, check_environment, parse_environment
+from memscope.activities.environment import Environment
 from memscope.activities.guests import guest_boot, guest_sources
 from memscope.activities.program import ProgramKind
+from memscope.activities.surroundings import SurroundedActivity, surroundings
 from memscope.build.sources import Sources, fixed_files, folder_digest, render
 from memscope.build.tables import Tables
-from memscope.campaign.activity import POOL, SWITCH, UNSET, Activity
+from memscope.campaign.activity import POOL, SWITCH, UNSET
 from memscope.campaign.experiment import OBSERVED
 from memscope.campaign.files import UserFile, find_files
 from memscope.campaign.keys import Key
@@ -24,14 +25,14 @@ from memscope.inputs.units import fold, format_time
 from memscope.inputs.values import one_of, time_between
 from memscope.machine.model import WITHHELD, Machine
 from memscope.planner.draft import Asked, Draft
-from memscope.planner.lookup import HERE
 from memscope.planner.plan import Group, Program
+from memscope.planner.visits import Request, Section
 from memscope.results import variables
 from memscope.results.variables import Observation
 
 _TIMEOUT = 60 * 10**9
 _SETTLE = 10**8
-_ONLY_OBSERVED = ("extract", "utilization", "profile", "events", "timeout", "warmup")
+_ONLY_OBSERVED = ("extract", "utilization", "profile", "events", "warmup")
 _LINKED = ("harness", "heap")
 
 
@@ -45,27 +46,18 @@ def _files(value: object, info: ValidationInfo) -> tuple[UserFile, ...]:
     return find_files(value, info.context)
 
 
-class ProgramActivity(Activity):
+class ProgramActivity(SurroundedActivity):
     """The keys that commands and tasks have in common."""
 
     files: Annotated[tuple[UserFile, ...], PlainValidator(_files, json_schema_input_type=str | list[str])] = (
         Field((), description="Pushed into the folder where it runs; a plain list, not a dimension.")
-    )
-    env: Annotated[
-        Environment,
-        PlainValidator(
-            parse_environment, json_schema_input_type=str | list[str] | dict[str, str | int | bool]
-        ),
-    ] = Field(
-        default_factory=Environment,
-        description='"NAME=value" sets a variable, "NAME" passes on one of memscope\'s own, and "*" all.',
     )
     heap: Annotated[Sweep, POOL] = Field(UNSET, description="The pool that its heap lies in.")
     pages: Annotated[Sweep, Key(one_of("page size", "auto", "huge"))] = Field(
         UNSET, description="huge puts its heap on huge pages."
     )
     settle: Annotated[Sweep, Key(time_between("0 ns"), doubles=True, unit="ns")] = Field(
-        UNSET, description="Unobserved, the time that it needs to get going; 100 ms by default."
+        UNSET, description="Unobserved, the time that it needs to get going; 100 ms, or none after ready."
     )
     timeout: Annotated[Sweep, Key(time_between("1 ms"), doubles=True, unit="ns")] = Field(
         UNSET, description="The longest that a run may take, or a round's jobs beyond their periods; 60 s."
@@ -90,6 +82,15 @@ class UsersProgram(Program):
     """An index into the plan's pools."""
     huge: bool = False
     env: Environment = field(default_factory=Environment)
+    prepare: str = ""
+    """As it was written."""
+    prepare_line: str = ""
+    """As the shell gets it."""
+    ready: str = ""
+    """What it prints once it is a load."""
+    ready_command: str = ""
+    leads: bool = False
+    """Other programs may need it, so it starts before them."""
 
 
 U = TypeVar("U", bound=UsersProgram)
@@ -132,47 +133,21 @@ def _check_role(asked: Asked) -> None:
             raise BadValueError(f"only an observed program has {key}", "Remove the key.", key)
 
 
-def runs_here(draft: Draft, asked: Asked) -> bool:
-    """Whether it runs on the machine that memscope runs on. There must be a target to ask."""
-    assert draft.lookup
-    return draft.lookup(HERE) is not None and asked.given.get("guest", "none") == "none"
-
-
-def refuse_reuse(asked: Asked, key: str, unknown: str) -> None:
-    if asked.variant.case.settings.reuse:
-        raise BadValueError(
-            f"the experiment has reuse = true, and memscope cannot tell when {unknown} has changed",
-            "Remove reuse. To go on with an interrupted run, use --reuse.",
-            key,
-        )
-
-
-def _environment(draft: Draft, asked: Asked) -> Environment:
-    if not isinstance(asked.activity, ProgramActivity):
-        return Environment()
-    environment = asked.activity.env
-    if environment.passed or environment.whole:
-        # Even a digest of a value would let guesses at it be tested, so none is stored.
-        refuse_reuse(asked, "env", "a variable that is passed on")
-        if draft.lookup:
-            check_environment(environment, is_here=runs_here(draft, asked))
-    return environment
-
-
 def shared_fields(draft: Draft, asked: Asked) -> dict[str, Any]:
     """Those of a `UsersProgram`, but its kind and `what`."""
     _check_role(asked)
     given, guest = asked.given, None
     if given.get("guest", "none") != "none":
         guest = guest_boot(draft.machine, {**given, "events": asked.activity.events}, draft.lookup)
+    needs_no_settling = asked.role == OBSERVED or "ready" in asked.activity.model_fields_set
     return {
         "guest": guest,
         "files": _push(draft, asked.activity.pushed),
-        "env": _environment(draft, asked),
         "heap": _heap(draft, asked),
         "huge": given.get("pages") == "huge",
-        "settle": 0 if asked.role == OBSERVED else given.get("settle", _SETTLE),
+        "settle": given.get("settle", 0 if needs_no_settling else _SETTLE),
         "timeout": given.get("timeout", _TIMEOUT),
+        **surroundings(draft, asked),
     }
 
 
@@ -216,14 +191,32 @@ class UsersProgramKind(ProgramKind[U]):
 
     def also_asked_for(self, program: U) -> dict[str, object]:
         env = program.env
-        return {"env": (env.given, env.passed, env.whole)} if env else {}
+        settings = {
+            "env": env and (env.given, env.passed, env.whole),
+            "prepare": program.prepare,
+            "ready": program.ready,
+            "ready_command": program.ready_command,
+        }
+        return {name: value for name, value in settings.items() if value}
 
     def made_with(self, program: U) -> tuple[object, ...]:
         guest = program.guest and (program.guest.content, folder_digest("agent/guest"))
         return program.files, guest, folder_digest(*_LINKED)
 
+    def sections(self, group: Group, request: Request) -> Iterator[Section]:
+        leads = {"leads": 1} if self.program_of(group).leads else {}
+        return (each._replace(numbers={**each.numbers, **leads}) for each in super().sections(group, request))
+
     def texts(self, program: U, tables: Tables) -> dict[str, str]:
-        """`heap` is MEMSCOPE_HEAP, as docs/harness.md has it."""
+        lines = {
+            "prepare": program.prepare_line,
+            "ready": program.ready,
+            "ready_command": program.ready_command,
+        }
+        return {name: text for name, text in lines.items() if text} | self._heap_text(program, tables)
+
+    def _heap_text(self, program: U, tables: Tables) -> dict[str, str]:
+        """MEMSCOPE_HEAP, as docs/harness.md has it."""
         if program.heap is None:
             return {}
         pool = tables.pools[program.heap]

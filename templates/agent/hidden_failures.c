@@ -12,7 +12,8 @@ static int reports = -1;
 
 void expect_hidden_failures(struct keeper *keeper)
 {
-    reports = share_file(keeper, "MEMSCOPE_FAILURES");
+    if (reports < 0)
+        reports = share_file(keeper, "MEMSCOPE_FAILURES");
 }
 
 /* A broken pipe is no failure, and nor is a program that was told to end. */

@@ -9,9 +9,6 @@
 #include "events.h"
 #include "keeper.h"
 
-/* A run lasts until its last process has ended, which may be this long after its first. */
-#define LINGER 1000000000ULL
-#define BETWEEN_LOOKS 20000000ULL
 #define EMPTY_RUNS 3
 /* A run whose CPUs did something else for less than this, in ns, is never flagged. */
 #define NEGLIGIBLE 500000
@@ -105,8 +102,7 @@ static u64 await_end(struct keeper *keeper, struct census *census, u64 start)
         case TIME_UP:
             check_hidden_failures(keeper);
             if (keeper->child)
-                give_up(keeper, "it did not end within %g s; mend it, or raise its timeout",
-                        keeper->program->timeout / 1e9);
+                give_up_on_timeout(keeper);
             check_run(keeper);
             give_up(keeper, "it ended and left processes running, which were killed; "
                             "make it stay in the foreground");
@@ -144,6 +140,7 @@ static bool warm_up(struct keeper *keeper)
     u64 run;
 
     for (run = 0; run < keeper->program->warmup; run++) {
+        prepare(keeper);
         begin_census(&census, heap_report >= 0);
         start_run(keeper);
         census.ended = await_end(keeper, &census, census.began);
@@ -205,6 +202,12 @@ static void observe(struct keeper *keeper)
     fputs("\"runs\":[", keeper->report);
     answer(keeper);
     for (run = 0; await_order(keeper); run++) {
+        if (keeper->program->prepare) {
+            prepare(keeper);
+            answer(keeper);
+            if (!await_order(keeper))
+                break;
+        }
         fputs(run ? "," : "", keeper->report);
         lost_time |= sample(keeper);
         answer(keeper);
@@ -214,24 +217,17 @@ static void observe(struct keeper *keeper)
             lost_time && is_crowded(keeper->program) ? "true" : "false");
 }
 
-static void await_readiness(struct keeper *keeper)
+/* Between its runs a load is absent while it prepares, and the report's gaps say when. */
+static bool restart(struct keeper *keeper, bool first)
 {
-    const struct program *program = keeper->program;
-    u64 until = raw_clock() + program->timeout;
-    enum happening happening = TIME_UP;
-    bool late = false;
+    u64 began = raw_clock();
+    bool prepared = try_to_prepare(keeper);
 
-    while (!has_printed(keeper, program->ready)) {
-        if (happening == ALL_ENDED || late)
-            give_up(keeper, "it %s without printing \"%s\"",
-                    happening == ALL_ENDED ? "ended" : "used up its timeout", program->ready);
-        happening = watch(keeper, -1, raw_clock() + BETWEEN_LOOKS);
-        late = raw_clock() > until;
-        if (happening == ALL_ENDED)
-            check_hidden_failures(keeper);
-        if (happening == DISMISSED)
-            give_up(keeper, "it was stopped");
-    }
+    if (keeper->program->prepare)
+        fprintf(keeper->report, "%s[%llu,%llu]", first ? "" : ",", began, raw_clock());
+    if (prepared)
+        start_run(keeper);
+    return prepared;
 }
 
 static void load(struct keeper *keeper)
@@ -240,24 +236,26 @@ static void load(struct keeper *keeper)
     struct census census, *looking = heap_report >= 0 ? &census : NULL;
     enum happening happening;
 
+    prepare(keeper);
     start_run(keeper);
-    if (keeper->program->ready)
-        await_readiness(keeper);
+    await_readiness(keeper);
     started = raw_clock();
     settled = started + keeper->program->settle;
     begin_census(&census, true);
+    if (looking)
+        settled = ms_max(settled, census.next + 1);
+    fputs("{\"gaps\":[", keeper->report);
     while ((happening = watch_closely(keeper, looking, settled)) != DISMISSED) {
         /* What the shell left behind may go on for ever. */
         if (!keeper->child && keeper->status)
             check_run(keeper);
         if (happening == ALL_ENDED) {
             check_run(keeper);
-            if (keeper->program->ready)
+            if (keeper->program->ready || keeper->program->ready_command)
                 give_up(keeper, "it ended; a command with `ready` has to go on until it is killed");
             /* A run that always ends before the first look would hide the dismissal. */
-            if (is_dismissed(keeper))
+            if (is_dismissed(keeper) || !restart(keeper, !restarts))
                 break;
-            start_run(keeper);
             restarts++;
         }
         if (raw_clock() >= settled) {
@@ -266,7 +264,7 @@ static void load(struct keeper *keeper)
             looking = NULL;
         }
     }
-    fprintf(keeper->report, "{\"started\":%llu,\"stopped\":%llu,\"restarts\":%llu,", started,
+    fprintf(keeper->report, "],\"started\":%llu,\"stopped\":%llu,\"restarts\":%llu,", started,
             raw_clock(), restarts);
     if (heap_report >= 0 && !restarts)
         check_heap(keeper);

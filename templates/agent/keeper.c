@@ -292,8 +292,10 @@ int share_file(struct keeper *keeper, const char *variable)
 
 bool has_printed(const struct keeper *keeper, const char *text)
 {
-    char *output = read_whole(keeper->output);
-    bool found = output && strstr(output, text);
+    off_t size = size_of(keeper->output);
+    char *output = malloc(size + 1);
+    ssize_t length = output ? pread(keeper->output, output, size, 0) : -1;
+    bool found = length > 0 && memmem(output, length, text, strlen(text));
 
     free(output);
     return found;
@@ -334,6 +336,7 @@ void give_up(struct keeper *keeper, const char *format, ...)
     rewind(keeper->report);
     if (ftruncate(fileno(keeper->report), 0))
         _exit(EXIT_FAILURE);
+    fputs(keeper->phase ? keeper->phase : "", keeper->report);
     va_start(arguments, format);
     vfprintf(keeper->report, format, arguments);
     va_end(arguments);
@@ -370,6 +373,12 @@ void give_up_on(struct keeper *keeper, const char *who, int status)
         give_up(keeper, "%s exited with status %d, as a shell does after signal %d (%s)", who,
                 status, status - SHELL_SIGNAL, strsignal(status - SHELL_SIGNAL));
     give_up(keeper, "%s exited with status %d", who, status);
+}
+
+void give_up_on_timeout(struct keeper *keeper)
+{
+    give_up(keeper, "it did not end within %g s; mend it, or raise its timeout",
+            keeper->program->timeout / 1e9);
 }
 
 void give_up_on_status(struct keeper *keeper)

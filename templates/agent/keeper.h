@@ -7,6 +7,8 @@
 #define NEVER (~0ULL)
 /* A shell's status is this plus the signal that ended its program. */
 #define SHELL_SIGNAL 128
+/* A run lasts until its last process has ended, which may be this long after its first, in ns. */
+#define LINGER 1000000000ULL
 
 struct keeper {
     const struct program *program;
@@ -16,6 +18,7 @@ struct keeper {
     pid_t first;       /* the same, and it stays */
     int status;        /* how it ended */
     int orphan_status; /* how the first to fail of the processes that it left behind ended */
+    const char *phase; /* begins the sentence of a failure; or NULL */
 };
 
 __attribute__((noreturn)) void keep(const struct program *program);
@@ -51,6 +54,13 @@ void note_run_time(const struct keeper *keeper, u64 length);
 int share_file(struct keeper *keeper, const char *variable);
 void name_file(struct keeper *keeper, int file, const char *variable);
 
+/* Runs the program's `prepare`, if it has one. */
+void prepare(struct keeper *keeper);
+/* The same, and false if the keeper was dismissed meanwhile, which is then no failure. */
+bool try_to_prepare(struct keeper *keeper);
+/* Returns once a load that has been launched is up; at once if it has no `ready`. */
+void await_readiness(struct keeper *keeper);
+
 /* hidden_failures.c */
 void expect_hidden_failures(struct keeper *keeper);
 void note_orphan(struct keeper *keeper, int status);
@@ -77,6 +87,7 @@ __attribute__((noreturn, format(printf, 2, 3))) void give_up(struct keeper *keep
 /* For a sentence of the harness or the heap, which they also print. */
 __attribute__((noreturn)) void give_up_in_its_words(struct keeper *keeper, const char *sentence);
 __attribute__((noreturn)) void give_up_on_status(struct keeper *keeper);
+__attribute__((noreturn)) void give_up_on_timeout(struct keeper *keeper);
 __attribute__((noreturn)) void give_up_on(struct keeper *keeper, const char *who, int status);
 
 /* A file from its start, with a NUL after it; NULL on failure. The caller frees it. */

@@ -75,6 +75,7 @@ bool stop_program(struct program *program)
     close(program->line);
     if (program->keeper > 0)
         waitpid(program->keeper, &status, 0);
+    program->keeper = 0;
     program->result = read_whole(program->report);
     close(program->report);
     close(program->progress);

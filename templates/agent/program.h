@@ -36,9 +36,12 @@ struct program {
     u64 search; /* find the smallest limit with which a job succeeds */
     u64 kills;  /* its line ends processes itself, so SIGKILL is no failure */
     struct ms_event_set counted;
-    const char *cpus;  /* numbers with commas between them */
-    const char *heap;  /* MEMSCOPE_HEAP; NULL leaves a command its own allocator */
-    const char *ready; /* what a command that is a load prints once it works; or NULL */
+    const char *cpus;          /* numbers with commas between them */
+    const char *heap;          /* MEMSCOPE_HEAP; NULL leaves a command its own allocator */
+    const char *ready;         /* what a load prints once it works; or NULL */
+    const char *ready_command; /* a line for the shell that succeeds from then on; or NULL */
+    const char *prepare;       /* a line for the shell, before each start; or NULL */
+    u64 leads; /* others may need it, so it starts before them, and is stopped after them */
     /*
      * Lists of NAME=VALUE, each with a NUL after it, or NULL. The first is added to the agent's
      * environment, and the second replaces it.
@@ -56,10 +59,11 @@ struct program {
     /*
      * The keeper sends a byte on the line when it is ready. An observed one then answers each byte
      * with some work and a byte: first its warm-up (a task: its set-up; a device has none), and
-     * then a sample (a task: all its jobs). When the line closes it ends, and its report holds JSON
+     * then a sample (a task: all its jobs). A command with `prepare` takes an order for that before
+     * each sample's. When the line closes it ends, and its report holds JSON
      * if its status is 0, or else a sentence.
      */
-    pid_t keeper;
+    pid_t keeper; /* 0 unless it has been started */
     int line, report;
     /* A file in memory, and its one number: the mean length of its runs or jobs so far, or 0. */
     int progress;

@@ -36,13 +36,15 @@ static const struct member part_members[] = {
 static const struct member program_members[] = {
     OF_PROGRAM(role),         OF_PROGRAM(runs),  OF_PROGRAM(warmup), OF_PROGRAM(timeout),
     OF_PROGRAM(settle),       OF_PROGRAM(limit), OF_PROGRAM(search), OF_PROGRAM(account),
-    OF_PROGRAM(guest_memory), OF_PROGRAM(kills), {NULL, 0},
+    OF_PROGRAM(guest_memory), OF_PROGRAM(kills), OF_PROGRAM(leads),  {NULL, 0},
 };
 
 static const struct member program_texts[] = {
     OF_PROGRAM(cpus),
     OF_PROGRAM(heap),
     OF_PROGRAM(ready),
+    OF_PROGRAM(ready_command),
+    OF_PROGRAM(prepare),
     OF_PROGRAM(guest_request),
     OF_PROGRAM(guest_kernel),
     OF_PROGRAM(guest_initramfs),

@@ -37,6 +37,21 @@ static enum ms_status await_loops(const struct request *request)
     return status;
 }
 
+/* One after another, since each may need those before it. */
+static bool start_leaders(const struct request *request)
+{
+    unsigned int i;
+
+    for (i = 0; i < request->program_count; i++) {
+        if (!request->programs[i].leads)
+            continue;
+        start_program(&request->programs[i]);
+        if (!answers(request, &request->programs[i]))
+            return false;
+    }
+    return true;
+}
+
 static bool start_programs(const struct request *request)
 {
     unsigned int i;
@@ -44,10 +59,13 @@ static bool start_programs(const struct request *request)
     /* A heap may need the room of buffers that are no longer wanted. */
     if (request->program_count && request->visit.fresh)
         driver_release();
+    if (!start_leaders(request))
+        return false;
     for (i = 0; i < request->program_count; i++)
-        start_program(&request->programs[i]);
+        if (!request->programs[i].leads)
+            start_program(&request->programs[i]);
     for (i = 0; i < request->program_count; i++)
-        if (!answers(request, &request->programs[i]))
+        if (!request->programs[i].leads && !answers(request, &request->programs[i]))
             return false;
     if (!request->visit.hosted || request->programs->kind->warms_up_itself)
         return true;
@@ -56,42 +74,69 @@ static bool start_programs(const struct request *request)
     return answers(request, request->programs);
 }
 
+/* An observed command's `prepare` gets a window of its own, so that no sample's covers it. */
+static u64 windows_per_sample(const struct request *request)
+{
+    const struct program *observed = request->programs;
+
+    return request->visit.hosted && observed->prepare && !observed->kind->harnessed ? 2 : 1;
+}
+
 /* Each sample lies within the windows of all loops. */
 static bool sample_program(const struct request *request)
 {
+    u64 each = windows_per_sample(request), window;
     bool loops = request->visit.parts;
-    u64 sample;
 
-    for (sample = 0; sample < request->visit.samples; sample++) {
+    for (window = 0; window < request->visit.samples * each; window++) {
+        bool is_sample = window % each == each - 1;
+
         if (loops && await_loops(request) != MS_AWAITING)
             return false;
-        mark_sample(true);
+        if (is_sample)
+            mark_sample(true);
         order_sample(request->programs);
         if (!answers(request, request->programs))
             return false;
-        mark_sample(false);
+        if (is_sample)
+            mark_sample(false);
         if (loops)
             driver_end_sample();
     }
     return true;
 }
 
+static void keep_windows_of_samples(const struct request *request, struct ms_window *windows)
+{
+    u64 each = windows_per_sample(request), i;
+
+    for (i = 0; i < request->visit.parts * request->visit.samples; i++)
+        windows[i] = windows[i * each + each - 1];
+}
+
 static enum ms_status run_loops(const struct request *request, const struct ms_results *results,
                                 char *error, bool *interrupted)
 {
-    const struct ms_visit *visit = &request->visit;
+    struct ms_visit visit = request->visit;
+    enum ms_status status;
 
-    if (!visit->parts)
+    if (!visit.parts)
         return sample_program(request) ? MS_DONE : MS_FAILED;
-    driver_start(visit, request->parts, results);
-    if (!visit->hosted || sample_program(request))
+    visit.samples *= windows_per_sample(request);
+    driver_start(&visit, request->parts, results);
+    if (!visit.hosted || sample_program(request))
         await_loops(request);
     /* If the loops still run, it is not they that failed. */
     *interrupted = driver_wait(0) == MS_RUNNING || driver_wait(0) == MS_AWAITING;
-    return driver_finish(error);
+    status = driver_finish(error);
+    keep_windows_of_samples(request, results->windows);
+    return status;
 }
 
-/* The first that failed by itself, and not since it was stopped; failing that, any. */
+/*
+ * The first leader that failed, since the others' failures may follow from that; else the first
+ * that failed by itself, and not since it was stopped; failing that, any.
+ */
 static const struct program *stop_programs(const struct request *request)
 {
     const struct program *failed = NULL, *stopped = NULL;
@@ -99,13 +144,20 @@ static const struct program *stop_programs(const struct request *request)
 
     for (i = 0; i < request->program_count; i++) {
         struct program *program = &request->programs[i];
-        bool gone = hear_program(program, 0) == KEEPER_GONE;
+        bool gone;
 
+        if (program->leads || !program->keeper)
+            continue;
+        gone = hear_program(program, 0) == KEEPER_GONE;
         if (stop_program(program))
             continue;
         stopped = stopped ? stopped : program;
         failed = failed || !gone ? failed : program;
     }
+    while (i--)
+        if (request->programs[i].leads && request->programs[i].keeper &&
+            !stop_program(&request->programs[i]))
+            failed = &request->programs[i];
     return failed ? failed : stopped;
 }
 
@@ -139,17 +191,20 @@ static bool attempt(const struct request *request, const struct ms_results *resu
         settled = false;
     else
         reply_error("%s", error);
-    for (i = 0; i < request->program_count; i++)
+    for (i = 0; i < request->program_count; i++) {
         free(request->programs[i].result);
+        request->programs[i].result = NULL;
+    }
     return settled;
 }
 
 static void run_visit(struct request *request)
 {
     const struct ms_visit *visit = &request->visit;
+    u64 windows = visit->parts * visit->samples * windows_per_sample(request);
     struct ms_results results = {
         .outcomes = calloc(visit->parts + 1, sizeof(*results.outcomes)),
-        .windows = calloc(visit->parts * visit->samples + 1, sizeof(*results.windows)),
+        .windows = calloc(windows + 1, sizeof(*results.windows)),
         .load_times = calloc(visit->timings + 1, sizeof(*results.load_times)),
     };
 

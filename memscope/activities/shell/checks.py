@@ -2,8 +2,10 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from posixpath import basename, normpath
+from typing import NamedTuple
 
 from memscope.activities.shell.watch import watched
 from memscope.campaign.files import UserFile
@@ -35,13 +37,13 @@ def _programs(words: Sequence[str]) -> Iterator[str]:
             yield word
 
 
-def _check_script(name: str, head: bytes) -> None:
+def _check_script(name: str, head: bytes, key: str) -> None:
     """Linux would only say "not found" of these."""
     if re.match(rb"#![^\n]*\r\n|\xef\xbb\xbf#!|\xff\xfe#\0|\xfe\xff\0#", head):
         raise BadValueError(
             f'"{name}" has Windows line ends, a byte-order mark or UTF-16, so Linux cannot start it',
             "Save it as plain UTF-8 with LF line ends.",
-            "command",
+            key,
         )
 
 
@@ -49,47 +51,62 @@ def _is_relative(word: str) -> bool:
     return bool(_NAME.fullmatch(word)) and "/" in word and not word.startswith("/")
 
 
+class Setting(NamedTuple):
+    """What surrounds a line."""
+
+    key: str = "command"
+    """The campaign's key that it stands under."""
+    directory: str | None = None
+    """Where it runs, unless that is the folder of the pushed files."""
+    has_own_path: bool = False
+    is_prepared: bool = False
+    """An earlier line runs in its folder, and may make its program there."""
+
+
+_PLAIN = Setting()
+
+
+def _head(name: str, pushed: Mapping[str, Path], lookup: Lookup | None, setting: Setting) -> bytes | None:
+    """The start of a program: empty if it cannot be known, and None if it is missing."""
+    if "/" in name and normpath(name) in pushed:
+        with pushed[normpath(name)].open("rb") as file:
+            return file.read(HEAD)
+    if not lookup or not _NAME.fullmatch(name) or (setting.has_own_path and "/" not in name):
+        return b""
+    if not _is_relative(name):
+        return lookup(name)
+    return lookup(f"{setting.directory}/{name}") if setting.directory else None
+
+
+def _missing(name: str, pushed: Mapping[str, Path], setting: Setting) -> BadValueError:
+    if not _is_relative(name):
+        remedy = f'Write "./{name}".' if name in pushed else "Install it there, or push it with files."
+        if setting.directory:
+            remedy = f'Install it there, or write "./{basename(name)}" for one in its directory.'
+        return LackingError(f'this machine has no program "{name}"', remedy, setting.key)
+    if setting.directory:
+        return LackingError(f'{setting.directory} has no program "{name}"', "Check the path.", setting.key)
+    return BadValueError(
+        f'"{name}" is not among its files, and a command runs in a folder that holds only those',
+        f'Name it in files, as in files = "{basename(name)}", or give its whole path on the target.',
+        setting.key,
+    )
+
+
 def check_command(
-    line: str,
-    files: Sequence[UserFile],
-    lookup: Lookup | None,
-    *,
-    with_heap: bool,
-    directory: str | None = None,
-    own_path: bool = False,
+    line: str, files: Sequence[UserFile], lookup: Lookup | None, *, with_heap: bool, setting: Setting = _PLAIN
 ) -> None:
-    """`lookup` is None where there is no target to ask. With `own_path`, the line has a PATH of its own."""
+    """`lookup` is None where there is no target to ask."""
     words = _words(line)
     pushed = {file.name: file.path for file in files}
-
-    def head(name: str) -> bytes | None:
-        if "/" in name and normpath(name) in pushed:
-            with pushed[normpath(name)].open("rb") as file:
-                return file.read(HEAD)
-        if lookup and directory and _is_relative(name):
-            return lookup(f"{directory}/{name}")
-        # A relative path may be made by the command itself.
-        findable = _NAME.fullmatch(name) and not _is_relative(name) and not (own_path and "/" not in name)
-        return lookup(name) if lookup and findable else b""
-
-    # Later words may name what the line itself defines, or puts on the PATH.
-    starts_with_program = words and not words[0].isdigit() and not "".join(words[1:2]).startswith("(")
-    if starts_with_program and head(words[0]) is None:
-        if directory and _is_relative(words[0]):
-            raise LackingError(f'{directory} has no program "{words[0]}"', "Check the path.", "command")
-        remedy = (
-            f'Write "./{words[0]}".' if words[0] in pushed else "Install it there, or push it with files."
-        )
-        raise LackingError(f'this machine has no program "{words[0]}"', remedy, "command")
-    if lookup and not directory and words and _is_relative(words[0]) and normpath(words[0]) not in pushed:
-        raise BadValueError(
-            f'"{words[0]}" is not among its files, and a command runs in a folder that holds only those',
-            f'Name it in files, as in files = "{basename(words[0])}", or give its whole path on the target.',
-            "command",
-        )
+    # Later words may name what the line itself makes, defines, or puts on the PATH.
+    if words and not words[0].isdigit() and not "".join(words[1:2]).startswith("("):
+        may_be_made = setting.is_prepared and "/" in words[0]
+        if not may_be_made and _head(words[0], pushed, lookup, setting) is None:
+            raise _missing(words[0], pushed, setting)
     for name in _programs(words):
-        start = head(name) or b""
-        _check_script(name, start)
+        start = _head(name, pushed, lookup, setting) or b""
+        _check_script(name, start, setting.key)
         if with_heap and is_static(start):
             raise LackingError(
                 f'"{name}" is linked statically, so no other heap can be preloaded into it',
