@@ -25,6 +25,7 @@ from memscope.runner.readings import Rows
 from memscope.runner.recording import record_of
 from memscope.runner.repeating import Repeating
 from memscope.runner.sensing import Sensing, hold_of
+from memscope.runner.time_limit import TimeLimit
 from memscope.runner.tuning import Tuning
 from memscope.targets.target import LinkLostError, Say
 
@@ -72,6 +73,7 @@ class Measurement:
         installation: Installation,
         records: RecordWriter,
         watchers: Watchers,
+        limit: TimeLimit | None = None,
     ) -> None:
         """`earlier` has, for each point, the records that this run adds to."""
         self._plan, self._earlier, self._installation = plan, earlier, installation
@@ -93,7 +95,7 @@ class Measurement:
         self._visiting: Visit | None = None
         self._forecast: Forecast
         self._controls = ControlLog(plan, records)
-        self._repeating = Repeating(plan, earlier, self._controls, watchers.stop)
+        self._repeating = Repeating(plan, earlier, self._controls, watchers.stop, limit)
         self._repeats = self._repeating.visits(self._failed, lambda: watchers.say(_REPEATING))
 
     def run(self, visits: Sequence[Visit]) -> None:
@@ -122,6 +124,9 @@ class Measurement:
         self._controls.attach(agent, sensing.memory_clock)
         while self._queue or self._queue_a_repeat():
             visit, record = self._queue[0], None
+            if not self._repeating.may_begin(visit):
+                self._queue.clear()
+                break
             if visit.point not in self._failed:
                 sensing.cool(self._watchers.say, self._watchers.stop)
                 controls = self._controls.before(self._plan.points[visit.point])
