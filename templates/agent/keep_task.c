@@ -31,6 +31,7 @@ static void start_harness(struct keeper *keeper, struct harness *harness, u64 jo
     unsigned int i;
     int ends[2];
 
+    prepare(keeper);
     for (i = 0; i < 4; i++)
         snprintf(numbers[i], sizeof(numbers[i]), "%llu", values[i]);
     for (i = 1; i < program->argument_count; i++)
@@ -43,12 +44,6 @@ static void start_harness(struct keeper *keeper, struct harness *harness, u64 jo
     harness->held = harness->used = 0;
 }
 
-static void give_up_on_time(struct keeper *keeper)
-{
-    give_up(keeper, "it did not end within %g s; mend it, or raise its timeout",
-            keeper->program->timeout / 1e9);
-}
-
 static void await_exit(struct keeper *keeper)
 {
     u64 until = raw_clock() + keeper->program->timeout;
@@ -56,7 +51,7 @@ static void await_exit(struct keeper *keeper)
 
     while (keeper->child && (happening = watch(keeper, -1, until)) != CHILD_ENDED)
         if (happening == TIME_UP || happening == DISMISSED)
-            give_up_on_time(keeper);
+            give_up_on_timeout(keeper);
 }
 
 /* The harness's next line, or NULL if the agent wants no more of it. */
@@ -74,7 +69,7 @@ static char *hear(struct keeper *keeper, struct harness *harness, u64 until)
         if (happening == DISMISSED)
             return NULL;
         if (happening == TIME_UP)
-            give_up_on_time(keeper);
+            give_up_on_timeout(keeper);
         if (harness->held == harness->room &&
             !(harness->text = realloc(harness->text, harness->room = 2 * harness->room + 4096)))
             give_up(keeper, "there is no memory for its results");
@@ -161,7 +156,7 @@ static void follow_warm_up(struct keeper *keeper, struct harness *harness, struc
 
     while (watch(keeper, harness->socket, census->next) == TIME_UP && !known_run_time(program)) {
         if (raw_clock() > census->began + program->timeout)
-            give_up_on_time(keeper);
+            give_up_on_timeout(keeper);
         take_look(keeper, census);
     }
     census->ended = raw_clock();
@@ -206,6 +201,7 @@ static void load(struct keeper *keeper, struct harness *harness)
     start_harness(keeper, harness, 0, 0, keeper->program->limit);
     sound(keeper, hear_in_time(keeper, harness));
     release_jobs(harness);
+    await_readiness(keeper);
     started = raw_clock();
     watch(keeper, harness->socket, started + keeper->program->settle);
     answer(keeper);
