@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from memscope.activities.kind import ACCESS, ActivityKind
+from memscope.activities.load_times import OF_TIMED_LOADS, of_the_ordinary_sample, timed_loads
 from memscope.build.tables import Tables
 from memscope.c_constants import c_member, c_number
 from memscope.campaign.accesses import Access
@@ -39,10 +40,11 @@ _PAGES = {
     "huge": c_member("MS_HUGE_PAGES"),
     "huge-if-there": c_member("MS_HUGE_IF_THERE"),
 }
-_OPTIONAL_KEYS = frozenset((*LoopSettings._fields, "budget")) - {"access"}
+_OPTIONAL_KEYS = frozenset((*LoopSettings._fields, "budget", "time_every")) - {"access"}
 # These mean the same as leaving the key out.
 _NEUTRAL = {"streams": 1, "tune": False}
 _MOST_STREAMS = 32
+_USUAL_TIMINGS = 10_000
 # A sample of fewer readings of the clock than this is off by more than 1%.
 _FEWEST_TICKS = 100
 # Threads see the order to start between two chunks of their loops, and a chunk takes up to 100 µs.
@@ -78,6 +80,9 @@ class AccessActivity(Activity):
     chains: Annotated[Sweep, Key(whole_number(1, c_number("MS_MAX_CHAINS")), step=1)] = Field(
         single(1), description="Independent chases in flight."
     )
+    time_every: Annotated[
+        Sweep, Key(whole_number(1, c_number("MS_MAX_TIME_EVERY")), doubles=True, label="loads timed together")
+    ] = Field(UNSET, description="Makes a chase's loads its samples: this many are timed together.")
     streams: Annotated[Sweep, Key(whole_number(1, _MOST_STREAMS), doubles=True)] = Field(
         UNSET, description="The buffer is walked as this many interleaved parts."
     )
@@ -98,6 +103,10 @@ class AccessActivity(Activity):
     )
     partner: Annotated[Sweep, CPUS] = Field(UNSET, description="The CPU that answers a ping-pong.")
 
+    @property
+    def default_samples(self) -> int | None:
+        return _USUAL_TIMINGS if "time_every" in self.model_fields_set else None
+
 
 def _check_keys(asked: Asked, access: Access) -> None:
     """A key that an access does not take may be written only with the value that it has anyway."""
@@ -111,10 +120,25 @@ def _check_keys(asked: Asked, access: Access) -> None:
             )
 
 
+def _time_every(asked: Asked) -> int:
+    given = asked.given
+    if "time_every" not in given:
+        return 0
+    obstacles = {
+        "only the observed activity is timed": asked.role != OBSERVED,
+        "the loads of several chains overlap, so none has a time of its own": given["chains"] > 1,
+        "loads are timed on one CPU, and this has several threads": given["threads"] != 1,
+        "a budget would hold the chase between its timed loads": given["budget"] != "none",
+    }
+    for obstacle in filter(obstacles.get, obstacles):
+        raise BadValueError(obstacle, "Remove the key.", "time_every")
+    return int(given["time_every"])
+
+
 def _recipe(work: Workload, tables: Tables) -> str:
     """Of a loop that is to be tuned, it names what the search is free to change."""
     if not work.candidates:
-        return tables.recipes[work.loop]
+        return tables.recipes[work.loop] + (f" time_every={work.time_every}" if work.time_every else "")
     free = [key for key in ("streams", "width") if len({getattr(c.knobs, key) for c in work.candidates}) > 1]
     return f"{tables.recipes[work.loop]}, tuned" + (f" in {' and '.join(free)} too" if free else "")
 
@@ -146,7 +170,7 @@ def _reads_back(at: PlannedPoint) -> bool:
 
 
 _WRONG_WORDS = Variable("wrong_words", "1", "words that did not hold what was written to them", "lower")
-_READERS = (
+_OF_A_WINDOW = (
     variables.ELAPSED.read(lambda s: sum(part["elapsed"][s.index] for part in s.loops) / len(s.loops)),
     variables.TIME.read(lambda s: min(part["start"][s.index] for part in s.loops)),
     variables.ACCESSES.read(_accesses),
@@ -155,6 +179,7 @@ _READERS = (
     variables.LATENCY.read(_latency, _has_chains),
     _WRONG_WORDS.read(_wrong_words, _reads_back),
 )
+_READERS = (*map(of_the_ordinary_sample, _OF_A_WINDOW), *OF_TIMED_LOADS)
 
 
 def _overlapped(record: PointRecord, observed: Sequence[Part], sample: int) -> bool:
@@ -164,10 +189,22 @@ def _overlapped(record: PointRecord, observed: Sequence[Part], sample: int) -> b
     return together and not absent_loads(record, sample, min(starts), end, timed)
 
 
+def _windows(record: PointRecord, observed: Sequence[Part]) -> Iterator[Observation]:
+    first = observed[0]
+    for index in range(2 if "load_times" in first else record["samples"]):
+        flags = raised(
+            preempted=bool(preempted_cpus(record, index)),
+            no_overlap=not _overlapped(record, observed, index),
+            short=any(part["elapsed"][index] < _FEWEST_TICKS * part["clock_cost"] for part in observed),
+        )
+        yield Observation(record, index, index, first["start"][index], first["end"][index], flags)
+
+
 class AccessKind(ActivityKind):
     name = ACCESS
     settings = AccessActivity
     is_timed = True
+    paces_itself = True
 
     def wants_partner(self, activity: Activity) -> bool:
         accesses = activity.sweeps()["access"].items
@@ -177,7 +214,8 @@ class AccessKind(ActivityKind):
         settings = LoopSettings._make(asked.values[key] for key in LoopSettings._fields)
         if settings.access.buffers:
             _check_keys(asked, settings.access)
-        return Work(draft.workloads.workload(settings, asked.variant.caches))
+        workload = draft.workloads.workload(settings, asked.variant.caches)
+        return Work(workload._replace(time_every=_time_every(asked)) if workload.size else workload)
 
     def describe(self, group: Group, tables: Tables) -> str:
         work = group.workload
@@ -214,15 +252,8 @@ class AccessKind(ActivityKind):
         self, record: PointRecord, interpretation: Interpretation, deadline: float | None
     ) -> Iterator[Observation]:
         observed = [part for part in record["parts"] if part["role"] == OBSERVED]
-        for index in range(record["samples"]):
-            flags = raised(
-                preempted=bool(preempted_cpus(record, index)),
-                no_overlap=not _overlapped(record, observed, index),
-                short=any(part["elapsed"][index] < _FEWEST_TICKS * part["clock_cost"] for part in observed),
-            )
-            yield Observation(
-                record, index, index, observed[0]["start"][index], observed[0]["end"][index], flags
-            )
+        windows = _windows(record, observed)
+        return timed_loads(observed[0], list(windows)) if "load_times" in observed[0] else windows
 
     def readers(self, interpretation: Interpretation) -> Sequence[Reader]:
         return _READERS

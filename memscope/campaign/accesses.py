@@ -24,7 +24,7 @@ _BUFFER = frozenset({"size", "pool", "mapping", "pages", "budget"})
 _STEPS = _BUFFER | {"width", "stride", "order", "window", "delay"}
 _TAKES: dict[Kind, frozenset[str]] = {
     "sweep": _STEPS | {"streams", "tune"},
-    "chase": _STEPS | {"chains"},
+    "chase": _STEPS | {"chains", "time_every"},
     "idle": frozenset(),
     "memcpy": _BUFFER,
     "memset": _BUFFER,

@@ -193,6 +193,8 @@ class ProgramPart(TypedDict):
     accesses_per_step: NotRequired[int]
     bytes_per_step: NotRequired[int]
     in_flight: NotRequired[int]
+    achieved: NotRequired[int]
+    """Of a channel: its operations, page faults or bytes."""
     marks: NotRequired[list[list[int]]]
     """Of a device that is a load: times, each with the steps made by then."""
     gaps: NotRequired[list[list[int]]]
