@@ -16,6 +16,7 @@ in `make test`, with the machine to itself.
 PARALLEL = (
     "analysis/",
     "build/",
+    "bundle/test_stored.py",
     "campaign/",
     "cli/",
     "debugfs/",
@@ -83,6 +84,7 @@ NOT_QUICK = (
     "build/test_sdk.py",
     "build/test_toolchain.py",
     "build/test_vermagic.py",
+    "bundle/",
     "decisions/test_exact.py",
     "decisions/test_search.py",
     "decisions/test_small_pools.py",

@@ -6,49 +6,31 @@ Its dependencies are those of the environment that runs the tests, so nothing is
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.campaign.user import CPUS, dataset
+from tests.other_user import as_another_user, open_folder, users_folder
 
 TOP = Path(__file__).parents[1]
-NOBODY = 65534
 
 
 @pytest.fixture(scope="module")
 def place():
-    """Others cannot enter pytest's own folders."""
-    with tempfile.TemporaryDirectory(prefix="install-") as name:
-        Path(name).chmod(0o755)
-        yield Path(name)
+    with open_folder() as folder:
+        yield folder
 
 
 @pytest.fixture(scope="module")
 def as_a_user():
-    """What to put before a command. Where Python lies in root's home, the user may also read that."""
-    if os.geteuid():
-        return []
-    plain = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-    for prefix in (plain, [*plain, "--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]):
-        trial = [*prefix, "env", sys.executable, "-c", "import xarray"]
-        if subprocess.run(trial, capture_output=True, cwd="/").returncode == 0:
-            return prefix
-    pytest.skip("only root can run this Python")
+    return as_another_user()
 
 
 def pip(*arguments):
     command = [sys.executable, "-m", "pip", *arguments, "--no-deps", "--no-index", "--no-build-isolation"]
     done = subprocess.run(command, capture_output=True, text=True, umask=0o022)
     assert done.returncode == 0, done.stderr
-
-
-def users_folder(path):
-    path.mkdir(exist_ok=True)
-    if os.geteuid() == 0:
-        os.chown(path, NOBODY, NOBODY)
-    return path
 
 
 def installed(source, site, as_a_user):

@@ -10,6 +10,7 @@ from memscope.errors import RunError
 from memscope.machine.identity import after_reboot
 from memscope.machine.model import Conditions, Machine, Port
 from memscope.machine.platform import Platform
+from memscope.machine.withholding import without_secrets
 from memscope.planner.plan import Plan
 from memscope.results.identity import context_digest, state_digest
 from memscope.results.records import Context
@@ -74,6 +75,7 @@ class ConnectedPlatform:
             label=self._label,
             governor=self.platform.descriptor.governor,
             verification=self.verification,
+            descriptor=without_secrets(self.platform),
         )
 
     def installation(self, build: Path, holder: str, plan: Plan) -> Installation:

@@ -1,0 +1,1 @@
+"""`memscope bundle`: one archive from which someone else redraws or repeats a run."""
