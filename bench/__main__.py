@@ -4,12 +4,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from bench import bandwidth, behaviour, commands, decisions, gpu, latency, programs, scale, steadiness
+from bench import bandwidth, behaviour, commands, decisions, gpu, latency, programs, scale, steadiness, tails
 from bench.rows import HEADING
 
 _SECTIONS = {
     module.__name__.removeprefix("bench."): module.rows
-    for module in (bandwidth, latency, behaviour, programs, commands, scale, steadiness, gpu)
+    for module in (bandwidth, latency, behaviour, programs, commands, scale, steadiness, tails, gpu)
 } | {
     "characterize": decisions.characterize_rows,
     "check": decisions.check_rows,

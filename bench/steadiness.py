@@ -33,22 +33,22 @@ def _run(folder: Path, name: str, budgets: Mapping[str, float]) -> Path:
     return folder / name / "steady"
 
 
-def _changed(before: Path, after: Path) -> bool:
+def compare_status(before: Path, after: Path) -> int:
     with contextlib.redirect_stdout(io.StringIO()):
         status = main(["compare", str(before), str(after), "--figure", str(after / "compare.png")])
     if status == 2:
         raise RuntimeError(f"compare refused {before} and {after}")
-    return status == 1
+    return status
 
 
 def rows(folder: Path, _: int) -> Iterator[Row]:
     pairs = [[_run(folder, f"{pair}{side}", {}) for side in "ab"] for pair in range(_PAIRS)]
-    alarms = sum(_changed(*pair) for pair in pairs)
+    alarms = sum(compare_status(*pair) == 1 for pair in pairs)
     yield Row("compare: false alarms", "pairs of runs", [alarms], [_PAIRS], "", most=1 / _PAIRS)
     found = 0
     for turn in range(_SLOWED_RUNS):
         before = _run(folder, f"before{turn}", {})
         alone = {access: memscope.load(before / f"host/{access}.nc").sel(stressors=0) for access in _ACCESSES}
         budgets = {access: float(each["bandwidth"].median()) / _SLOWDOWN for access, each in alone.items()}
-        found += _changed(before, _run(folder, f"slowed{turn}", budgets))
+        found += compare_status(before, _run(folder, f"slowed{turn}", budgets)) == 1
     yield Row("compare: slowdowns of 30% found", "pairs of runs", [found], [_SLOWED_RUNS], "", 1)

@@ -45,8 +45,7 @@ def bounded(point: DataPoint, stat: str, *, among: int = 1) -> Bounded:
 
 def _around_the_rounds(point: DataPoint, stat: str, risk: float) -> Ends:
     """Student's interval for the mean of the rounds' values; for positive medians, of their logarithms."""
-    rounds = point.of_rounds(stat)
-    rounds = rounds[~np.isnan(rounds)]
+    rounds = point.valid_rounds(stat)
     if len(rounds) < 2:
         return -inf, inf
     as_factors = stat == "median" and rounds.min() > 0

@@ -3,27 +3,30 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import exp, inf, isnan, nan
+from math import exp, hypot, inf, isfinite, isnan, log, nan
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from memscope.analysis.bounds import bounded, is_stated, ratio_of_bounded
 from memscope.analysis.findings import MAIN_VARIABLES, Misses, too_short
 from memscope.analysis.intervals import (
     burst_length,
     difference_interval,
+    drift_margin,
     ratio_interval,
     risk_for,
     share_interval,
 )
 from memscope.analysis.leeway import Leeway
 from memscope.analysis.machine_change import MachineChange
-from memscope.analysis.matching import MISSES, Gap, Matching, Pair, what_differs
+from memscope.analysis.matching import Gap, Matching, Pair, what_differs
 from memscope.analysis.points import DataPoint
 from memscope.analysis.provenance import records_of, runs_of
 from memscope.analysis.samples import Floats
 from memscope.analysis.source import Source
 from memscope.analysis.states import Move
+from memscope.campaign.statistic import MISSES, is_percentile
 from memscope.errors import InputError
 
 PASSED, CHANGED, CANNOT_TELL = 0, 1, 3
@@ -46,6 +49,7 @@ Verdict = Literal[
     "unclear",
     "unchanged",
     "no interval",
+    "too few samples",
     "too short to time",
 ]
 
@@ -117,6 +121,8 @@ class Change:
             return "worse" if self._leans_worse else "better"
         if self.too_short:
             return "too short to time"
+        if isnan(self.estimate.value):
+            return "too few samples"
         if isnan(low):
             return "no interval"
         explained = self._is_past(self.estimate.low, self.estimate.high)
@@ -132,6 +138,17 @@ class Change:
         """Whether the estimate lies past the threshold, on a side that fails the comparison."""
         least, most = self.tolerated
         return not least <= self.estimate.value <= most and (fail_on == "change" or self._leans_worse)
+
+    @cached_property
+    def is_excused(self) -> bool:
+        """Whether a few misses differ, and only by jobs whose CPU other work took."""
+        if self.pair.stat != MISSES or self.verdict != "unclear" or abs(self.estimate.value) >= _ONE_STALL:
+            return False
+        before, after = (
+            each.unexcused / each.jobs for each in map(Misses.at, (self.pair.before, self.pair.after))
+        )
+        least, most = self.tolerated
+        return self.counts("change") and least <= after - before <= most
 
     @property
     def _short_sides(self) -> list[bool]:
@@ -156,6 +173,8 @@ class Comparison:
     """Points left out because both results hold the very same records of them."""
     new: int
     """Points left out because only B has them."""
+    without_tail: int
+    """Points with a deadline whose tail is not judged, since a side took too few jobs."""
     steps: Sequence[Move]
     """How each control went from A to B, where both are of one machine."""
 
@@ -176,9 +195,9 @@ class Comparison:
         return [
             change
             for change in self.changes
-            if change.verdict == "no interval"
+            if change.verdict in ("no interval", "too few samples")
             or (change.verdict == "machine moved" and change.may_count(self.fail_on))
-            or (change.verdict == "unclear" and change.counts(self.fail_on))
+            or (change.verdict == "unclear" and change.counts(self.fail_on) and not change.is_excused)
             or (change.verdict == "too short to time" and change.pair.after.visit_ids not in judged)
         ]
 
@@ -214,13 +233,23 @@ def compare_sources(
             "Measure B into another --results folder. In the same folder, a run reuses a finished experiment"
             " of loops, or one with reuse = true, unless it has --fresh.",
         )
-    risk = risk_for(sum(map(_has_rounds, fresh)))
+    among = sum(map(_has_rounds, fresh))
     drifts, machine = _drifts(fresh), MachineChange()
     changes = [
-        _change(pair, risk, threshold, drifts.get(_family(pair), 0), machine.leeway(pair)) for pair in fresh
+        _change(pair, among, threshold, drifts.get(_family(pair), 0), machine.leeway(pair)) for pair in fresh
     ]
     steps = machine.typical_steps(fresh)
-    return Comparison(changes, gaps, matching.common, threshold, fail_on, len(shared), matching.new, steps)
+    return Comparison(
+        changes,
+        gaps,
+        matching.common,
+        threshold,
+        fail_on,
+        len(shared),
+        matching.new,
+        len(matching.without_tail),
+        steps,
+    )
 
 
 def _distinct(pairs: Sequence[Pair]) -> Iterator[Pair]:
@@ -229,7 +258,7 @@ def _distinct(pairs: Sequence[Pair]) -> Iterator[Pair]:
     for pair in pairs:
         # The same records may be read in several ways, as against two deadlines.
         sides = [(point.visit_ids or point, point.samples.tobytes()) for point in (pair.before, pair.after)]
-        if (identity := (pair.variable, *sides)) not in seen:
+        if (identity := (pair.variable, pair.stat, *sides)) not in seen:
             seen.add(identity)
             yield pair
 
@@ -239,7 +268,10 @@ def _has_rounds(pair: Pair) -> bool:
 
 
 def _has_ratio(pair: Pair) -> bool:
-    return pair.variable != MISSES and pair.before.rounds.min() > 0 and pair.after.rounds.min() > 0
+    sides = pair.before, pair.after
+    if pair.stat == "median":
+        return all(point.rounds.min() > 0 for point in sides)
+    return pair.stat != MISSES and all(point.samples.min() > 0 for point in sides)
 
 
 def _family(pair: Pair) -> str:
@@ -264,17 +296,35 @@ def _slow_variance(rounds: Floats) -> float:
     return float(np.var([part.mean() for part in parts], ddof=1))
 
 
-def _change(pair: Pair, risk: float, threshold: float, drift: float, machine: Leeway) -> Change:
-    if _has_ratio(pair):
-        values, estimate = _ratio(pair, risk, drift)
-        return Change(pair, values, estimate, True, (1 / (1 + threshold), 1 + threshold), machine)
-    values, estimate = _more_misses(pair, risk) if pair.variable == MISSES else _difference(pair, risk)
+def _change(pair: Pair, among: int, threshold: float, drift: float, machine: Leeway) -> Change:
+    """`among` intervals are to hold together."""
+    is_ratio, sides = _has_ratio(pair), (pair.before, pair.after)
+    if pair.stat == MISSES:
+        values, estimate = _more_misses(pair, risk_for(among))
+    elif not all(is_stated(point, pair.stat) for point in sides):
+        values, estimate = (
+            (bounded(sides[0], pair.stat).value, bounded(sides[1], pair.stat).value),
+            Interval(nan),
+        )
+    elif pair.stat == "median":
+        values, estimate = (
+            _ratio(pair, risk_for(among), drift) if is_ratio else _difference(pair, risk_for(among))
+        )
+    else:
+        values = pair.before.value(pair.stat), pair.after.value(pair.stat)
+        estimate = _other_ratio(pair, among, drift) if is_ratio else _other_difference(pair, among)
     allowance = threshold * abs(values[0])
-    return Change(pair, values, estimate, False, (-allowance, allowance), machine)
+    tolerated = (1 / (1 + threshold), 1 + threshold) if is_ratio else (-allowance, allowance)
+    return Change(pair, values, estimate, is_ratio, tolerated, machine)
+
+
+def _base_and_other(pair: Pair) -> tuple[DataPoint, DataPoint]:
+    """A ratio of the second over the first is above 1 where B is worse."""
+    return (pair.after, pair.before) if pair.better == "higher" else (pair.before, pair.after)
 
 
 def _ratio(pair: Pair, risk: float, drift: float) -> tuple[tuple[float, float], Interval]:
-    base, other = (pair.after, pair.before) if pair.better == "higher" else (pair.before, pair.after)
+    base, other = _base_and_other(pair)
     if not _has_rounds(pair):
         return (pair.before.y.value, pair.after.y.value), Interval(other.y.value / base.y.value)
     values = exp(np.log(pair.before.rounds).mean()), exp(np.log(pair.after.rounds).mean())
@@ -287,8 +337,45 @@ def _difference(pair: Pair, risk: float) -> tuple[tuple[float, float], Interval]
     values = float(before.mean()), float(after.mean())
     if not _has_rounds(pair):
         return values, Interval(values[1] - values[0])
-    drift = _RUN_VARIANCE * (_slow_variance(before) + _slow_variance(after))
-    return values, Interval(*difference_interval(before, after, risk, drift))
+    return values, Interval(*difference_interval(before, after, risk, _own_drift(pair)))
+
+
+def _own_drift(pair: Pair) -> float:
+    return _RUN_VARIANCE * (_slow_variance(pair.before.rounds) + _slow_variance(pair.after.rounds))
+
+
+def _other_ratio(pair: Pair, among: int, drift: float) -> Interval:
+    """Of any statistic but the median. The estimate is that of all samples, and the interval holds it."""
+    stat, (base, other) = pair.stat, _base_and_other(pair)
+    value = other.value(stat) / base.value(stat)
+    if not _has_rounds(pair):
+        return Interval(value)
+    if not is_percentile(stat):
+        _, low, high = ratio_interval(
+            base.valid_rounds(stat), other.valid_rounds(stat), risk_for(among), drift
+        )
+        return Interval(value, min(low, value), max(high, value))
+    ratio = ratio_of_bounded(bounded(base, stat, among=among), bounded(other, stat, among=among))
+    below, above = (hypot(log(end / value), drift_margin(drift)) for end in (ratio.low, ratio.high))
+    return Interval(value, value / exp(below), value * exp(above))
+
+
+def _other_difference(pair: Pair, among: int) -> Interval:
+    stat, sides = pair.stat, (pair.before, pair.after)
+    value = pair.after.value(stat) - pair.before.value(stat)
+    if not _has_rounds(pair):
+        return Interval(value)
+    if not is_percentile(stat):
+        rounds = pair.before.valid_rounds(stat), pair.after.valid_rounds(stat)
+        _, low, high = difference_interval(*rounds, risk_for(among), _own_drift(pair))
+        return Interval(value, min(low, value), max(high, value))
+    (before, after), margin = (
+        (bounded(point, stat, among=among) for point in sides),
+        drift_margin(_own_drift(pair)),
+    )
+    below = hypot(after.value - after.low, before.high - before.value, margin)
+    above = hypot(after.high - after.value, before.value - before.low, margin)
+    return Interval(value, value - below, value + above) if isfinite(below + above) else Interval(value)
 
 
 def _more_misses(pair: Pair, risk: float) -> tuple[tuple[float, float], Interval]:

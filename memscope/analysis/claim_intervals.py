@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from math import ceil, hypot, inf, isnan, log, sqrt
+from math import hypot, inf, isnan, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, ndtri, stdtrit
+from scipy.special import stdtrit
 
-from memscope.analysis.intervals import burst_length, share_interval
 from memscope.analysis.samples import Floats
+from memscope.analysis.tails import Ends, percentile_bounds, share_bounds
 from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.expression import Expression, Term, evaluate
-
-Ends = tuple[float, float]
+from memscope.campaign.statistic import can_state, is_percentile, share_below
+from memscope.results.listing import Indices
 
 
 class Part(NamedTuple):
@@ -21,6 +21,7 @@ class Part(NamedTuple):
 
     value: float
     samples: Floats
+    sample_rounds: Indices
     rounds: Floats
 
 
@@ -43,21 +44,36 @@ class Compared:
         """It is the greatest or least of the samples, which no further sample can undo."""
         return self.stat in ("min", "max") and isinstance(self.formula, Term)
 
+    @property
+    def fewest_samples(self) -> int:
+        return min(len(part.samples) for part in self.parts.values())
+
+    @property
+    def is_stated(self) -> bool:
+        """A percentile of too few samples is not, though one end of its interval may be known."""
+        return not is_percentile(self.stat) or can_state(self.stat, self.fewest_samples)
+
     def interval(self, risk: float) -> Ends:
         """It always includes the value. An end is infinite where the samples set no limit."""
         if self.is_a_sample:
             low, high = self._from_rounds(risk, of_another_round=True)
             return (self.value, high) if self.stat == "max" else (low, self.value)
-        if self.stat.startswith("p"):
-            share = float(self.stat[1:]) / 100
-            own = {term: _percentile(part, share, risk) for term, part in self.parts.items()}
-        elif self.stat == "mean" and len(self.rounds) > 1:
-            own = {term: _share(part, risk) for term, part in self.parts.items() if term.name == DEADLINE_MET}
-            if len(own) == len(self.parts):
-                return self._from_parts(own)
-        else:
-            own = {}
-        lows, highs = zip(self._from_rounds(risk), self._from_parts(own), strict=True)
+        if is_percentile(self.stat):
+            share = share_below(self.stat)
+            return self._from_parts(
+                {
+                    term: percentile_bounds(each.samples, each.sample_rounds, share, risk)
+                    for term, each in self.parts.items()
+                }
+            )
+        shares = {
+            term: share_bounds(part.samples == 1, part.sample_rounds, risk)
+            for term, part in self.parts.items()
+            if term.name == DEADLINE_MET and self.stat == "mean" and len(self.rounds) > 1
+        }
+        if len(shares) == len(self.parts):
+            return self._from_parts(shares)
+        lows, highs = zip(self._from_rounds(risk), self._from_parts(shares), strict=True)
         return min(lows), max(highs)
 
     def _from_rounds(self, risk: float, *, of_another_round: bool = False) -> Ends:
@@ -95,29 +111,3 @@ class Compared:
                 below = hypot(below, min(0, *(each - centre for each in moved)))
                 above = hypot(above, max(0, *(each - centre for each in moved)))
         return self.value - below, self.value + above
-
-
-def samples_needed(stat: str, risk: float) -> int:
-    """With fewer, even the most extreme sample may well fall short of this percentile."""
-    share = float(stat[1:]) / 100
-    return ceil(log(risk / 2) / log(max(share, 1 - share)))
-
-
-def _percentile(part: Part, share: float, risk: float) -> Ends:
-    """The two samples between which a percentile lies, whatever their distribution."""
-    count = len(part.samples)
-    floor = 0.0 if part.samples.min() >= 0 else -inf
-    ordered = np.concatenate([[floor], np.sort(part.samples), [inf]])
-    chances = bdtr(np.arange(count + 1), count, share)
-    low, high = np.searchsorted(chances, [risk / 2, 1 - risk / 2])
-    return float(ordered[low]), float(ordered[high + 1])
-
-
-def _share(part: Part, risk: float) -> Ends:
-    """Wilson's interval. Misses that come in bursts count as fewer, as Korn and Graubard have it."""
-    count = float(len(part.samples))
-    if part.rounds.var() > 0:
-        few_rounds = float(stdtrit(len(part.rounds) - 1, 1 - risk / 2) / ndtri(1 - risk / 2))
-        count /= burst_length(len(part.samples), part.rounds) * few_rounds**2
-    low, high = share_interval(part.value, count, risk)
-    return (low if part.value > 0 else 0.0), (high if part.value < 1 else 1.0)

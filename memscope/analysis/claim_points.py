@@ -74,7 +74,7 @@ def _joined(comparison: Comparison, evaluation: Evaluation, source: Source) -> _
     return _Joined(
         places.take(order),
         {expression: result.take(rows[expression][order]) for expression, result in found.items()},
-        {expression for expression, result in found.items() if result.samples is not result.rounds},
+        {expression for expression, result in found.items() if result.by_sample},
     )
 
 
@@ -117,7 +117,9 @@ def claimed_points(comparison: Comparison, evaluation: Evaluation, source: Sourc
 
 def _rows(result: Evaluated) -> list[_Row]:
     numbers = Ragged(result.rounds.counts, result.rounds.slots, result.rounds.slots.astype(float)).split()
-    parts = map(Part, result.value.tolist(), result.samples.split(), result.rounds.split())
+    parts = map(
+        Part, result.value.tolist(), result.samples.split(), result.sample_rounds, result.rounds.split()
+    )
     return list(map(_Row, parts, numbers))
 
 

@@ -10,14 +10,15 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from math import inf, isnan, nan
 
-from memscope.analysis.claim_intervals import samples_needed
 from memscope.analysis.claim_points import ClaimedPoint, claimed_points
+from memscope.analysis.criterion import criterion_of
 from memscope.analysis.intervals import risk_for
 from memscope.analysis.points import Evaluation
 from memscope.analysis.source import Source
 from memscope.analysis.states import is_published, state_note
 from memscope.campaign.claim import Claim
 from memscope.campaign.comparison import Comparison
+from memscope.campaign.statistic import samples_needed
 from memscope.inputs.units import fold
 from memscope.results.schema import Coordinate
 
@@ -47,12 +48,14 @@ class Finding:
     """The point's place along the dimensions that the claim leaves free."""
     comparison: Comparison
     """Its left side is a quantity, even if the claim has the number first."""
+    stat: str
     left: float
     right: float
     unit: str
     form: str
     """What `value` is: `left` if the right side is a number, and else `left / right` or `left - right`."""
     value: float
+    """It and the sides that are quantities are NaN where there are too few samples for a percentile."""
     low: float
     high: float
     """The interval of `value`. An end is infinite if the samples set no limit, and NaN if none is valid."""
@@ -83,6 +86,11 @@ class Judgement:
         """The point that decides the verdict. None if there are no numbers to show."""
         return self.findings[0] if self.findings else None
 
+    @property
+    def stat(self) -> str:
+        """The statistic at the point that decides: the claim's own, or else its experiment's."""
+        return self.worst.stat if self.worst else self.claim.statistic
+
 
 def judge(
     claim: Claim, sources: Sequence[Source], *, on_emulator: bool = False, in_any_state: bool = False
@@ -98,9 +106,10 @@ def judge(
     used = [by_name[name] for name in claim.experiments(by_name)]
     if not on_emulator and any(source.emulated for source in used):
         return Judgement(claim, platform, Verdict.SKIPPED, "an emulator says nothing of speed")
-    evaluation = evaluation_for(claim, used)
     points = []
-    for source in (by_name[name] for name in claim.subjects(by_name)):
+    for subject in claim.subjects(by_name):
+        stat = claim.statistic_in(subject, lambda name, variable: criterion_of(by_name[name], variable).stat)
+        source, evaluation = by_name[subject], evaluation_for(claim, used, stat)
         for comparison in claim.holds.comparisons:
             own = list(claimed_points(comparison, evaluation, source))
             if not own:
@@ -115,9 +124,9 @@ def judge(
     return Judgement(claim, platform, findings[0].verdict, findings[0].reason, findings)
 
 
-def evaluation_for(claim: Claim, sources: Sequence[Source]) -> Evaluation:
+def evaluation_for(claim: Claim, sources: Sequence[Source], stat: str = "") -> Evaluation:
     where = {name: values for name, values in claim.where if name != "platform"}
-    return Evaluation(sources, claim.statistic, where, cases_as_baselines=True)
+    return Evaluation(sources, stat or claim.statistic, where, cases_as_baselines=True)
 
 
 def exit_status(judgements: Iterable[Judgement]) -> int:
@@ -170,11 +179,12 @@ def _finding(source: Source, comparison: Comparison, point: ClaimedPoint, among:
         source=source,
         keys=point.keys,
         comparison=comparison,
-        left=point.left,
-        right=point.right,
+        stat=compared.stat,
+        left=point.left if compared.is_stated else nan,
+        right=point.right if compared.is_stated or point.form == "left" else nan,
         unit=point.unit,
         form=point.form,
-        value=compared.value,
+        value=compared.value if compared.is_stated else nan,
         low=ends[0],
         high=ends[1],
         bound=point.bound,
@@ -186,8 +196,8 @@ def _doubt(point: ClaimedPoint) -> str:
     compared = point.compared
     if len(compared.rounds) < 2:
         return "an interval needs two valid rounds, and it has " + ("one" if len(compared.rounds) else "none")
-    fewest = min(len(part.samples) for part in compared.parts.values())
-    if compared.stat.startswith("p") and fewest < (needed := samples_needed(compared.stat, risk_for(1))):
+    if not compared.is_stated:
+        needed, fewest = samples_needed(compared.stat), compared.fewest_samples
         return f"the {compared.stat} needs {needed:,} valid samples, and it has {fewest:,}"
     if compared.is_a_sample:
         return "no sample has crossed the bound, but another round well might"

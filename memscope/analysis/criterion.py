@@ -5,19 +5,19 @@ alone, stressed = criterion.points(source)
 criterion.estimate(stressed), criterion.slowdown(alone, stressed)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import inf
 
 from memscope.analysis.bounds import Bounded, bounded, ratio_within_a_run
 from memscope.analysis.intervals import Ratio
 from memscope.analysis.points import DataPoint, Evaluation
 from memscope.analysis.source import Source
 from memscope.campaign.claim import DEADLINE_MET
-from memscope.campaign.experiment import TIMES_OF_A_JOB
 from memscope.campaign.figure import Quantity
-from memscope.campaign.statistic import MISSES, WITH_A_DEADLINE, can_state
+from memscope.campaign.statistic import MISSES
+from memscope.results.metric import is_chosen_for, judged_stat, main_variable, named_metric
 
-# A command that reports a latency or a bandwidth is a benchmark, whose length says nothing.
-_USUAL_VARIABLES = ("latency", "bandwidth", "response")
+_ATTRIBUTES = ("metric", "metric_better", "stat")
 
 
 @dataclass(frozen=True)
@@ -52,34 +52,41 @@ class Criterion:
 
 def metric_of(source: Source) -> str:
     """The variable that the campaign names; empty if it names none."""
-    metric = source.shape.outline.metric
-    return "" if metric == DEADLINE_MET else metric
+    return named_metric(source.shape.outline)
 
 
 def has_deadline(source: Source) -> bool:
     return DEADLINE_MET in source.shape.variables
 
 
-def criterion_of(source: Source, variable: str = "") -> Criterion:
-    """With `variable`, how that one is judged. The campaign's `stat` is for its metric alone."""
-    metric, stat = metric_of(source), source.shape.outline.stat
-    usual = (name for name in _USUAL_VARIABLES if name in source.shape.variables)
-    variable = variable or metric or next(usual, "bandwidth")
-    if variable not in ((metric,) if metric else _USUAL_VARIABLES):
-        stat = ""
-    is_chosen = stat not in ("", MISSES)
+def criterion_of(source: Source, variable: str = "", *, with_enough_samples: bool = False) -> Criterion:
+    """With `variable`, how that one is judged. `with_enough_samples` asks what a longer run would go by."""
+    outline = source.shape.outline
+    variable = variable or main_variable(outline)
+    jobs = source.samples_at(DEADLINE_MET, {}).counts.max(initial=0) if has_deadline(source) else 0
     return Criterion(
         variable,
-        stat if is_chosen else _usual_stat(source, variable),
+        judged_stat(outline, variable, inf if with_enough_samples else jobs),
         source.better(variable),
-        by_misses=stat == MISSES,
-        is_chosen=is_chosen,
+        by_misses=outline.stat == MISSES,
+        is_chosen=is_chosen_for(outline, variable),
     )
 
 
-def _usual_stat(source: Source, variable: str) -> str:
-    """Jobs with a deadline are judged by their tail, unless the campaign took too few for that."""
-    if variable not in TIMES_OF_A_JOB or not has_deadline(source):
-        return "median"
-    jobs = source.samples_at(DEADLINE_MET, {}).counts.max(initial=0)
-    return WITH_A_DEADLINE if can_state(WITH_A_DEADLINE, jobs) else "median"
+def judged_alike(before: Source, after: Source) -> tuple[Source, Source]:
+    """Two results under one `metric` and `stat`: those of the second, if its campaign has any."""
+
+    def said(source: Source) -> dict[str, str]:
+        return {name: source.dataset.attrs[name] for name in _ATTRIBUTES if name in source.dataset.attrs}
+
+    def judged_so(source: Source, wanted: dict[str, str]) -> Source:
+        if said(source) == wanted or wanted.get("metric", "") not in ("", *source.shape.variables):
+            return source
+        dataset = source.dataset.copy()
+        dataset.attrs = {
+            name: value for name, value in dataset.attrs.items() if name not in _ATTRIBUTES
+        } | wanted
+        return replace(source, dataset=dataset)
+
+    wanted = said(after) or said(before)
+    return judged_so(before, wanted), judged_so(after, wanted)

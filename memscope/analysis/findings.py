@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from memscope.analysis.bounds import Bounded, is_stated
 from memscope.analysis.criterion import Criterion, criterion_of, metric_of
 from memscope.analysis.intervals import Ratio, risk_for
@@ -52,6 +54,14 @@ class Misses(NamedTuple):
         return Bounded(
             self.share, *share_bounds(self.point.samples == 0, self.point.sample_rounds, risk_for(1))
         )
+
+    @property
+    def unexcused(self) -> int:
+        """Without the jobs whose CPU other work took, and the releases that were skipped behind those."""
+        source, numbers = self.point.source, self.point.sample_numbers
+        ran = ~np.isnan(source.of_samples(source.dataset["response"])[numbers])
+        last_that_ran = np.maximum.accumulate(np.where(ran, np.arange(len(ran)), 0))
+        return int(((self.point.samples == 0) & ~source.marks.preempted_jobs[numbers][last_that_ran]).sum())
 
     def __str__(self) -> str:
         return f"{self.missed:,} of {self.jobs:,}"

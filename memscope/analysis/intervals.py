@@ -92,9 +92,13 @@ def difference_interval(
             (v / total) ** 2 / (len(side) - 1) for v, side in zip(variances, sides, strict=True)
         )
         margin = float(stdtrit(freedom, 1 - risk / 2)) * sqrt(total)
-    # Drift is common to all points, so their number does not widen it.
-    margin = hypot(margin, float(ndtri((1 + CONFIDENCE) / 2)) * sqrt(drift))
+    margin = hypot(margin, drift_margin(drift))
     return centre, centre - margin, centre + margin
+
+
+def drift_margin(variance: float) -> float:
+    """Drift is common to all points, so their number does not widen it."""
+    return float(ndtri((1 + CONFIDENCE) / 2)) * sqrt(variance)
 
 
 def burst_length(count: int, rounds: Floats) -> float:

@@ -1,10 +1,12 @@
 """Which point of one result is which of another, what each is judged by, and what cannot be compared."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import product
 from typing import Literal
 
+from memscope.analysis.criterion import Criterion, criterion_of, judged_alike, metric_of
 from memscope.analysis.findings import MAIN_VARIABLES, READINGS, main_points
 from memscope.analysis.observed import (
     is_whole_run,
@@ -12,14 +14,16 @@ from memscope.analysis.observed import (
 from memscope.analysis.points import DataPoint, Evaluation
 from memscope.analysis.source import Source
 from memscope.analysis.states import always_unsteady
+from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.declared import RoleAndKey
-from memscope.campaign.experiment import OBSERVED, STRESS
+from memscope.campaign.experiment import OBSERVED, STRESS, TIMES_OF_A_JOB
 from memscope.campaign.figure import Quantity
+from memscope.campaign.statistic import MISSES
 from memscope.campaign.sweep import Tie
+from memscope.results.metric import named_metric
 from memscope.results.schema import Coordinate
 from memscope.results.sharing import failure_text
 
-MISSES = "deadline_met"
 _UTILIZATION = "observed_utilization"
 _UNSTEADY = "the machine kept changing, and was in another state whenever the point was measured"
 
@@ -39,11 +43,13 @@ class Pair:
     before: DataPoint
     after: DataPoint
     place: Place
+    stat: str = "median"
+    """`misses` for `deadline_met`."""
 
     @property
     def better(self) -> str:
         """`lower` or `higher`; empty for an extracted figure whose campaign does not say."""
-        if self.variable == MISSES:
+        if self.stat == MISSES:
             # It is judged by the share of the jobs that missed.
             return "lower"
         return self.after.source.better(self.variable) or self.before.source.better(self.variable)
@@ -72,9 +78,14 @@ class Matching:
     """The points that both sides have, with values or without."""
     new: int = 0
     """How many points only B has, without those that failed."""
+    without_tail: set[object] = field(default_factory=set)
+    """The measurements with a deadline of which a side took too few jobs to judge more than the median."""
+    _criterion: Callable[[Source, str], Criterion] = field(default_factory=lambda: cache(criterion_of))
 
     def add(self, before: Source | None, after: Source | None) -> None:
         """An experiment, which one side may lack."""
+        if before and after:
+            before, after = judged_alike(before, after)
         first, second = _variables(before), _variables(after)
         figures = [_figures(before), _figures(after)] if before and after else []
         matched: set[DataPoint] = set()
@@ -111,14 +122,38 @@ class Matching:
         """B's point must have every variable that A's point is judged by."""
         # Where a command reports a latency or a bandwidth, its length says nothing.
         wanted = {(first[0], None): first[1]} | {key: p for key, p in own.items() if key[0] != "response"}
+        outline = second[1].source.shape.outline
+        if named_metric(outline) not in ("", first[0]):
+            self.gaps.append(Gap("failed in A", first[1].source, place, f"A has no {second[0]}"))
+            return
+        has_deadline = any(variable == DEADLINE_MET for variable, _ in wanted)
+        if outline.stat == MISSES and has_deadline:
+            wanted = {key: point for key, point in wanted.items() if key[0] == DEADLINE_MET}
+        elif metric_of(first[1].source):
+            wanted = {key: point for key, point in wanted.items() if key[0] in (first[0], DEADLINE_MET)}
         offered = others | {(second[0], None): second[1]}
         for (variable, utilization), point in wanted.items():
             where = place if utilization is None else {**place, _UTILIZATION: utilization}
             if other := offered.get((variable, utilization)):
-                self.pairs.append(Pair(variable, point, other, where))
+                stats = self._stats(variable, point, other, has_deadline=has_deadline)
+                self.pairs += (Pair(variable, point, other, where, stat) for stat in stats)
             else:
-                lacking = "deadline" if variable == MISSES else variable
+                lacking = "deadline" if variable == DEADLINE_MET else variable
                 self.gaps.append(Gap("missing in B", point.source, where, f"B has no {lacking}"))
+
+    def _stats(self, variable: str, before: DataPoint, after: DataPoint, *, has_deadline: bool) -> list[str]:
+        """By default a tail is judged beside the median, whose narrower interval shows smaller changes."""
+        if variable == DEADLINE_MET:
+            return [MISSES]
+        first, second = (self._criterion(point.source, variable) for point in (before, after))
+        if second.is_chosen:
+            return [second.stat]
+        if not has_deadline or variable not in TIMES_OF_A_JOB:
+            return ["median"]
+        if "median" in (first.stat, second.stat):
+            self.without_tail.add(after.visit_ids or after)
+            return ["median"]
+        return ["median", second.stat]
 
 
 def _variables(source: Source | None) -> dict[DataPoint, str]:
@@ -161,18 +196,18 @@ def _figures(source: Source) -> dict[tuple[Coordinate | None, ...], _Figures]:
     """All that the points of programs can be judged by."""
     found: dict[tuple[Coordinate | None, ...], _Figures] = {}
     variables = source.shape.variables
-    if "response" not in variables and MISSES not in variables:
+    if "response" not in variables and DEADLINE_MET not in variables:
         return found
     for name in variables:
         extracted = str(source.dataset[name].attrs.get("long_name", "")).endswith(", from the output")
         if not source.better(name) and not extracted:
             continue
-        for point in Evaluation([source], "mean" if name == MISSES else "median").points(
+        for point in Evaluation([source], "mean" if name == DEADLINE_MET else "median").points(
             Quantity.parse(name)
         ):
             if point.missing or (name in MAIN_VARIABLES and not is_whole_run(point.activity)):
                 continue
-            utilization = point.keys.get(_UTILIZATION) if name == MISSES else None
+            utilization = point.keys.get(_UTILIZATION) if name == DEADLINE_MET else None
             found.setdefault(jobs_of(point), {}).setdefault((name, utilization), point)
     return found
 

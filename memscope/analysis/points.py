@@ -47,6 +47,8 @@ class DataPoint:
     """The valid ones. Where the quantity joins several points, one value for each round."""
     sample_rounds: Indices
     """The round of each of those."""
+    sample_numbers: Indices
+    """Their numbers in the dataset, unless the quantity joins several points."""
     stat: str
     """The statistic that `y` and `rounds` are of."""
     rounds: Floats
@@ -93,6 +95,10 @@ class DataPoint:
         values = np.full(1 + max(self.source.last_round, numbers.max(initial=0)), nan)
         values[numbers] = known
         return values
+
+    def valid_rounds(self, stat: str) -> Floats:
+        """As `rounds`, for any statistic."""
+        return self.of_rounds(stat)[self.round_numbers]
 
     def role_of(self, name: str) -> str:
         """The role that one of its keys belongs to; empty if none."""
@@ -277,12 +283,13 @@ def _points(result: Evaluated, source: Source, used: Sequence[Term], stat: str) 
         _estimates(result),
         result.samples.split(),
         result.sample_rounds,
+        result.samples.split_slots(),
         result.rounds.split(),
         result.rounds.split_slots(),
         result.facts(),
         strict=True,
     )
-    for place, estimate, samples, sample_rounds, rounds, round_numbers, facts in columns:
+    for place, estimate, samples, sample_rounds, numbers, rounds, round_numbers, facts in columns:
         own = {name: "" if value is None else value for name, value in place.items()}
         yield DataPoint(
             keys={**shared, **cases.get(place.get("case"), {}), **own},
@@ -290,6 +297,7 @@ def _points(result: Evaluated, source: Source, used: Sequence[Term], stat: str) 
             y=estimate,
             samples=samples,
             sample_rounds=sample_rounds,
+            sample_numbers=numbers,
             stat=stat,
             rounds=rounds,
             round_numbers=round_numbers,

@@ -17,6 +17,8 @@ from memscope.results.listing import Indices
 Ends = tuple[float, float]
 
 _BISECTIONS = 24
+# However alike rounds are that follow one another, they count as this many.
+_LEAST_ROUNDS = 4
 # In standard deviations: no share that a campaign can name lies farther out in a normal distribution.
 _FARTHEST = 7
 # Of a logarithm, so that a bound stays finite.
@@ -84,6 +86,12 @@ def _blurred(values: Floats, deviation: float, share: float) -> float:
     return high
 
 
+def _likeness(levels: Floats) -> float:
+    """The correlation of each round's level with the next one's; 0 where it is negative."""
+    centred = levels - levels.mean()
+    return max(0, float(centred[1:] @ centred[:-1] / (centred @ centred)))
+
+
 def _with_other_rounds(samples: Floats, rounds: Indices, share: float, risk: float) -> float:
     """An upper bound that allows for rounds at higher levels than those which were met.
 
@@ -94,12 +102,16 @@ def _with_other_rounds(samples: Floats, rounds: Indices, share: float, risk: flo
     sizes = np.bincount(rounds)
     grouped = samples[np.argsort(rounds, kind="stable")]
     levels = Ragged(sizes, np.arange(len(samples)), grouped).statistic("median")
-    deviation, freedom = float(levels.std(ddof=1)), len(levels) - 1
-    if not deviation:
+    if not (deviation := float(levels.std(ddof=1))):
         return -inf
+    # Levels that wander tell less than independent ones, and have strayed less far than they will.
+    likeness = _likeness(levels)
+    independent = max(len(levels) * (1 - likeness) / (1 + likeness), min(len(levels), _LEAST_ROUNDS))
+    freedom = max((len(levels) - 1) * (1 - likeness**2) / (1 + likeness**2), independent - 1)
+    deviation *= sqrt((1 - 1 / len(levels)) / (1 - 1 / independent))
     level = samples - levels[rounds] + levels.mean()
     usual = _blurred(level, deviation, share)
-    of_mean = float(stdtrit(freedom, 1 - risk / 2)) * deviation / sqrt(len(levels))
+    of_mean = float(stdtrit(freedom, 1 - risk / 2)) * deviation / sqrt(independent)
     of_deviation = _blurred(level, deviation * sqrt(freedom / chdtri(freedom, 1 - risk / 2)), share) - usual
     of_samples = _between_samples(level, rounds, share, risk)[1] - float(np.quantile(level, share))
     return usual + hypot(of_mean, of_deviation, of_samples)

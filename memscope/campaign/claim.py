@@ -1,6 +1,6 @@
 """A campaign's `[[claim]]` tables. `analysis.claims` judges them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Annotated, Self
 
 from pydantic import Field, PlainValidator, model_validator
@@ -24,7 +24,9 @@ class Claim(Table):
     )
     experiment: Texts = Field((), description="The experiments in each of which it must hold.")
     where: Chosen = Field((), description="It is claimed only at these values.")
-    stat: Statistic = Field("", description="median (the default), mean, min, max, or a percentile: p99.")
+    stat: Statistic = Field(
+        "", description="median, mean, min, max, or a percentile; by default the experiment's."
+    )
     source: str = Field("", description="Whom it quotes. A quotation never changes the exit status.")
 
     @model_validator(mode="after")
@@ -63,6 +65,16 @@ class Claim(Table):
         if self.stat or not self.counts_deadlines:
             return usual_name(self.stat) or "median"
         return "min" if self._says_that_all_deadlines_are_met() else "mean"
+
+    def statistic_in(self, subject: str, judged_by: Callable[[str, str], str]) -> str:
+        """Without a `stat`, it takes the one that its terms' experiments judge them by, if they agree.
+
+        `judged_by` gives the statistic for the name of an experiment and that of a variable.
+        """
+        if self.stat or self.counts_deadlines:
+            return self.statistic
+        stats = {judged_by(experiment_of(term) or subject, term.name) for term in self.holds.terms}
+        return stats.pop() if len(stats) == 1 else self.statistic
 
     def _says_that_all_deadlines_are_met(self) -> bool:
         first, *others = self.holds.comparisons

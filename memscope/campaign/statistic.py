@@ -55,7 +55,7 @@ def samples_needed(stat: str) -> int:
     return ceil(log((1 - CONFIDENCE) / 2) / log(1 - _share_beyond(stat)))
 
 
-def can_state(stat: str, samples: int) -> bool:
+def can_state(stat: str, samples: float) -> bool:
     return samples >= samples_needed(stat)
 
 

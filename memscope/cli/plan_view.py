@@ -1,15 +1,19 @@
 """A plan as text, for `campaign check`."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
-from memscope.campaign.claim import Claim
+from memscope.campaign.claim import DEADLINE_MET, Claim
 from memscope.campaign.experiment import IDLE
 from memscope.campaign.keys import Key
+from memscope.campaign.statistic import MISSES, can_state, is_percentile, samples_needed
 from memscope.cli.text import columns, printable
 from memscope.inputs.cpulist import format_cpu_list
-from memscope.inputs.units import format_size, format_time, rough_time
+from memscope.inputs.units import fold, format_size, format_time, rough_time
 from memscope.planner.plan import Coordinate, ExperimentPlan, Group, Plan, Position
 from memscope.planner.visits import total_time, unknown_runs
+from memscope.results.metric import judged_stat, main_variable, planned_samples
+from memscope.results.outline import outline_of
 from memscope.workflow.planning import Planned
 
 _MOST_VALUES = 8
@@ -44,6 +48,7 @@ def plan_lines(name: str, planned: Planned) -> Iterator[str]:
             for dimension, values in experiment.dimensions.items()
         ]
         yield from columns(rows)
+        yield from map(printable, _criterion_lines(plan, experiment))
     needs = [f"{format_size(size)} of {pool}" for pool, size in plan.memory.items()]
     yield f"Points: {len(plan.points):,} (those with equal settings are measured once)"
     yield f"Memory: at most {', '.join(needs) or 'none'}"
@@ -56,15 +61,47 @@ def plan_lines(name: str, planned: Planned) -> Iterator[str]:
     yield f"Figures: {', '.join(figure.name for figure in planned.figures) or 'none'}"
 
 
+def _planned_stat(plan: Plan, experiment: ExperimentPlan, variable: str) -> str:
+    return judged_stat(outline_of(plan, experiment), variable, max(planned_samples(plan, experiment)))
+
+
+def _criterion_lines(plan: Plan, experiment: ExperimentPlan) -> Iterator[str]:
+    """Nothing for an experiment without a deadline that keeps the defaults."""
+    outline = outline_of(plan, experiment)
+    has_deadline, variable = DEADLINE_MET in outline.variables, main_variable(outline)
+    if not (has_deadline or experiment.metric or experiment.stat):
+        return
+    samples = planned_samples(plan, experiment)
+    stat, wanted = judged_stat(outline, variable, max(samples)), judged_stat(outline, variable, inf)
+    figures = [] if experiment.stat == MISSES else [f"the {stat} of {variable}"]
+    yield f"  Judged by {' and '.join(figures + ['the missed deadlines'] * has_deadline)}."
+    if is_percentile(wanted):
+        lack = "" if can_state(wanted, min(samples)) else ", so it will not be stated"
+        count = f"{min(samples):,}" if len(set(samples)) == 1 else f"as few as {min(samples):,}"
+        yield f"  The {wanted} takes {samples_needed(wanted):,} samples; a point has {count}{lack}."
+
+
+def _claimed_stats(claim: Claim, plan: Plan) -> list[str]:
+    experiments = {fold(each.name): each for each in plan.experiments}
+    stats = (
+        claim.statistic_in(subject, lambda name, variable: _planned_stat(plan, experiments[name], variable))
+        for subject in claim.subjects(experiments)
+    )
+    return [
+        f"{stat}, which takes {samples_needed(stat):,} samples" if is_percentile(stat) else stat
+        for stat in dict.fromkeys(stats)
+    ]
+
+
 def claim_lines(claims: Sequence[Claim], plan: Plan, platform: str) -> Iterator[str]:
     if claims:
         yield "Claims, which an emulator does not judge:" if plan.machine.emulated else "Claims:"
     for claim in claims:
-        notes = [f"by the {claim.statistic}"]
-        if claim.is_quotation:
-            notes.append(f"quoted from {claim.source}")
         if reason := claim.why_not_judged(platform, [each.name for each in plan.experiments]):
             notes = [f"not judged: {reason}"]
+        else:
+            notes = [f"by the {stat}" for stat in _claimed_stats(claim, plan)]
+            notes += [f"quoted from {claim.source}"] if claim.is_quotation else []
         words = "" if claim.title == claim.holds.text else f"{claim.title}: "
         yield printable(f"  {words}{claim.holds.text} ({'; '.join(notes)})")
 

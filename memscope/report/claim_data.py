@@ -19,7 +19,7 @@ def claim_json(judgement: Judgement) -> dict[str, object]:
     return {
         "says": claim.says or claim.holds.text,
         "holds": claim.holds.text,
-        "stat": claim.statistic,
+        "stat": judgement.stat,
         "source": claim.source if claim.is_quotation else None,
         "platform": judgement.platform,
         "verdict": judgement.verdict,

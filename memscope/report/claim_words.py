@@ -41,7 +41,7 @@ def tally(judgements: Sequence[Judgement]) -> str:
 def details(judgement: Judgement) -> list[str]:
     """What was measured, where, and why that leaves it open, if it does."""
     worst, reason = judgement.worst, one_line(judgement.reason, _LONGEST_REASON).rstrip(".")
-    lines = [_numbers(worst, judgement.claim.statistic), _place(judgement, worst)] if worst else []
+    lines = [_numbers(worst), _place(judgement, worst)] if worst else []
     lines.append(reason and f"{reason[0].upper()}{reason[1:]}.")
     return [one_line(line) for line in lines if line]
 
@@ -72,11 +72,25 @@ def objections(judgements: Sequence[Judgement]) -> Iterator[str]:
             yield " ".join([f'On {each.platform}, "{title(each)}" {_ONE[each.verdict]}:', *details(each)])
 
 
-def _numbers(finding: Finding, stat: str) -> str:
-    if isnan(finding.value):
+def _one_end(finding: Finding) -> str:
+    """What is known of a percentile that has too few samples to be stated, if that decides the claim."""
+    if finding.verdict is Verdict.UNCLEAR:
         return ""
+    is_above = (finding.comparison.sign[0] == ">") == (finding.verdict is Verdict.HOLDS)
+    end = finding.low if is_above else finding.high
+    amount = readable_unit("" if finding.form == "left / right" else finding.unit, [end]).amount(end)
+    subject = finding.comparison.left.text if finding.form == "left" else _FORMS[finding.form]
+    return (
+        f"There are too few samples to state the {finding.stat}, but by it {subject} is {amount}"
+        f" or {'more' if is_above else 'less'}."
+    )
+
+
+def _numbers(finding: Finding) -> str:
+    if isnan(finding.value):
+        return _one_end(finding)
     comparison, unit = finding.comparison, readable_unit(finding.unit, [finding.left])
-    prefix = "" if stat == "median" else f"{stat} of "
+    prefix = "" if finding.stat == "median" else f"{finding.stat} of "
     left = f"{prefix}{comparison.left.text} is {unit.amount(finding.left)}"
     if isinstance(comparison.right, Number):
         bound = comparison.right.text if comparison.right.unit else f"{comparison.right.text} {finding.unit}"

@@ -14,6 +14,7 @@ from memscope.analysis.intervals import factor
 from memscope.analysis.matching import differing_settings
 from memscope.analysis.pairing import Pairing
 from memscope.analysis.samples import flagged, left_out
+from memscope.campaign.statistic import WITH_A_DEADLINE, samples_needed
 from memscope.report.comparison_state import control_rows, state_heading
 from memscope.report.comparison_words import (
     Names,
@@ -38,6 +39,8 @@ def _cells(change: Change) -> list[str]:
     verdict = f"{change.verdict}, spans runs" if change.spans_runs else change.verdict
     if change.too_short:
         return ["–", "too short to time", verdict if change.found else ""]
+    if isnan(value):
+        return ["–", "", verdict]
     if isnan(low):
         return [format_estimate(change, value), "", verdict]
     if change.is_ratio:
@@ -95,6 +98,11 @@ def _omissions(comparison: Comparison, pairing: Pairing) -> Iterator[str]:
     causes = {"with the same records in A and B": comparison.shared, "only in B": comparison.new}
     if points := [f"{counted(count, 'point')} {cause}" for cause, count in causes.items() if count]:
         yield f"Not judged: {'; '.join(points)}."
+    if comparison.without_tail:
+        yield (
+            f"The tail of {counted(comparison.without_tail, 'point')} with a deadline is not judged:"
+            f" the {WITH_A_DEADLINE} takes {samples_needed(WITH_A_DEADLINE):,} samples on each side."
+        )
 
 
 def _disturbances(pairing: Pairing) -> Iterator[str]:

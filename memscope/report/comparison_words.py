@@ -8,8 +8,10 @@ from typing import get_args
 from memscope.analysis.change import CANNOT_TELL, Change, Comparison, Verdict
 from memscope.analysis.findings import MAIN_VARIABLES, Misses
 from memscope.analysis.intervals import CONFIDENCE, factor
-from memscope.analysis.matching import MISSES, Gap, Place
+from memscope.analysis.matching import Gap, Pair, Place
 from memscope.analysis.source import Source
+from memscope.campaign.statistic import MISSES, samples_needed
+from memscope.report.criterion_words import with_stat
 from memscope.report.labels import Labels, counted, one_line, readable_unit
 
 _ORIGIN = ("campaign", "platform", "experiment")
@@ -32,8 +34,13 @@ def most_important(comparison: Comparison, rows: int) -> list[Change]:
     return [change for change in comparison.changes if change in shown]
 
 
-def _subject(variable: str) -> str:
-    return "missed deadlines" if variable == MISSES else one_line(variable)
+def _subject(pair: Pair) -> str:
+    return "missed deadlines" if pair.stat == MISSES else with_stat(one_line(pair.variable), pair.stat)
+
+
+def _only_usual_medians(comparison: Comparison) -> bool:
+    pairs = (change.pair for change in comparison.changes)
+    return all(pair.variable in MAIN_VARIABLES and pair.stat == "median" for pair in pairs)
 
 
 class Names:
@@ -46,7 +53,7 @@ class Names:
         self._origin_names = [
             name for name in _ORIGIN if len({s.dataset.attrs.get(name) for s in sources}) > 1
         ]
-        self._with_variable = any(change.pair.variable not in MAIN_VARIABLES for change in comparison.changes)
+        self._with_variable = not _only_usual_medians(comparison)
         self._with_variable |= len({change.pair.variable for change in comparison.changes}) > 1
 
     def _of_point(self, source: Source, place: Place, origin_names: Sequence[str]) -> list[str]:
@@ -56,7 +63,7 @@ class Names:
     def of_change(self, change: Change) -> str:
         parts = self._of_point(change.pair.after.source, change.pair.place, self._origin_names)
         if self._with_variable or not parts:
-            parts.append(_subject(change.pair.variable))
+            parts.append(_subject(change.pair))
         return ": ".join(parts)
 
     def of_gaps(self, gaps: Sequence[Gap]) -> str:
@@ -77,9 +84,12 @@ def method(comparison: Comparison) -> str:
     changes = comparison.changes
     if not changes:
         return ""
+    basis = "Values and intervals come from the rounds' medians; the intervals"
+    if any(change.pair.stat not in ("median", MISSES) for change in changes):
+        basis = "The intervals allow for differences between rounds, and"
     sentences = [
-        "Slowdown is B's time for the same work over A's. Values and intervals come from the rounds'"
-        f" medians; the intervals hold together with {CONFIDENCE:.0%} confidence."
+        f"Slowdown is B's time for the same work over A's. {basis} hold together with"
+        f" {CONFIDENCE:.0%} confidence."
         f" A change is a whole interval past {1 + comparison.threshold:.4g}× either way."
     ]
     if any(change.is_ratio and change.pair.variable not in MAIN_VARIABLES for change in changes):
@@ -88,7 +98,7 @@ def method(comparison: Comparison) -> str:
         sentences.append(
             f"A signed number is B less A, and counts past {comparison.threshold * 100:.4g}% of A."
         )
-    if any(change.pair.variable == MISSES for change in changes):
+    if any(change.pair.stat == MISSES for change in changes):
         sentences.append("Missed deadlines are in percent of the jobs.")
     return " ".join(sentences)
 
@@ -97,8 +107,7 @@ def conclusion(comparison: Comparison) -> str:
     counts = Counter(change.verdict for change in comparison.changes)
     tally = [f"{counts[verdict]:,} {verdict}" for verdict in get_args(Verdict) if counts[verdict]]
     tally += [f"{count:,} {lack}" for lack, count in Counter(gap.lack for gap in comparison.gaps).items()]
-    variables = dict.fromkeys(change.pair.variable for change in comparison.changes)
-    noun = "point" if variables.keys() <= set(MAIN_VARIABLES) else "figure"
+    noun = "point" if _only_usual_medians(comparison) else "figure"
     total = counted(len(comparison.changes) + len(comparison.gaps), noun)
     sentences = [_opening(comparison), f"Of {total}: {', '.join(tally)}."]
     if not (comparison.broken or comparison.failing):
@@ -109,6 +118,12 @@ def conclusion(comparison: Comparison) -> str:
         )
     if counts["no interval"]:
         sentences.append("An interval needs two or more rounds on each side.")
+    for stat in dict.fromkeys(
+        each.pair.stat for each in comparison.changes if each.verdict == "too few samples"
+    ):
+        sentences.append(f"The {stat} takes {samples_needed(stat):,} valid samples on each side.")
+    if any(each.is_excused for each in comparison.changes):
+        sentences.append("A few missed deadlines differ only by jobs whose CPU other work took.")
     if comparison.status == CANNOT_TELL and any(each.verdict == "unclear" for each in comparison.undecided):
         sentences.append("More rounds would narrow the intervals.")
     return " ".join(sentences)
@@ -125,7 +140,7 @@ def _opening(comparison: Comparison) -> str:
         return "B fails: it has no result for some points."
     if comparison.failing:
         return "B differs from A."
-    if verdicts <= {"no interval", "too short to time"}:
+    if verdicts <= {"no interval", "too few samples", "too short to time"}:
         return "Nothing can be judged."
     if comparison.status == CANNOT_TELL:
         reason = ", since the machine changed" if _machine_is_in_the_way(comparison) else ""
@@ -144,11 +159,11 @@ def _still_possible(comparison: Comparison) -> Iterator[str]:
     groups: dict[tuple[str, bool], list[Change]] = {}
     for change in comparison.changes:
         if change.verdict in ("unclear", "unchanged", "machine moved"):
-            groups.setdefault((change.pair.variable, change.is_ratio), []).append(change)
+            groups.setdefault((_subject(change.pair), change.is_ratio), []).append(change)
     parts = []
-    for (variable, _), changes in groups.items():
+    for (subject, _), changes in groups.items():
         low, high = min(each.possible[0] for each in changes), max(each.possible[1] for each in changes)
-        name = _subject(variable) if variable == MISSES else f"median {_subject(variable)}"
+        name = f"median {subject}" if changes[0].pair.stat == "median" else subject
         ends = (format_estimate(changes[0], end) for end in (low, high))
         parts.append(f"{'any change' if high == inf else ' to '.join(ends)} in {name}")
     if parts:
@@ -159,7 +174,7 @@ def format_estimate(change: Change, value: float) -> str:
     """Formats an estimate, or one end of its interval."""
     if change.is_ratio:
         return f"{factor(value)}×"
-    if change.pair.variable == MISSES:
+    if change.pair.stat == MISSES:
         return f"{value * 100:+.3g}%"
     unit = readable_unit(change.pair.after.source.unit(change.pair.variable), change.values)
     return f"+{unit.amount(value)}" if value > 0 else unit.amount(value)
@@ -167,7 +182,7 @@ def format_estimate(change: Change, value: float) -> str:
 
 def both_values(change: Change) -> tuple[str, str]:
     pair = change.pair
-    if pair.variable == MISSES:
+    if pair.stat == MISSES:
         return str(Misses.at(pair.before)), str(Misses.at(pair.after))
     unit = readable_unit(one_line(pair.after.source.unit(pair.variable)), change.values)
     return unit.number(change.values[0]), unit.amount(change.values[1])

@@ -1,15 +1,19 @@
-"""An experiment's `metric` and `stat`: whether its points can be judged so, and how its dataset says it."""
+"""An experiment's `metric` and `stat`: what they mean, and whether its points can be judged so."""
 
 from dataclasses import replace
 
 from memscope.campaign.claim import DEADLINE_MET
-from memscope.campaign.statistic import MISSES
+from memscope.campaign.experiment import TIMES_OF_A_JOB
+from memscope.campaign.statistic import MISSES, WITH_A_DEADLINE, can_state
 from memscope.errors import BadValueError, suggest
 from memscope.planner.plan import ExperimentPlan, Plan
 from memscope.results.outline import variables_of
 from memscope.results.samples import is_own_variable
+from memscope.results.schema import Outline
 from memscope.results.variables import SHARED, Variable
 
+# A command that reports a latency or a bandwidth is a benchmark, whose length says nothing.
+_USUAL_VARIABLES = ("latency", "bandwidth", "response")
 # For those of memscope's own variables that have no direction unless they are the metric.
 _BETTER_BY_UNIT = {"ns": "lower", "MB/s": "higher", "B": "lower", "W": "lower", "J": "lower"}
 
@@ -52,6 +56,38 @@ def check_metric(plan: Plan, experiment: ExperimentPlan) -> None:
         raise BadValueError(
             f'some points have no "{metric}"', "Put those in an experiment of their own.", "metric"
         )
+
+
+def judged_stat(outline: Outline, variable: str, jobs: float) -> str:
+    """The statistic that a variable is judged by, if the largest point with a deadline has so many jobs.
+
+    The campaign's `stat` is for its metric alone. Jobs with a deadline are judged by their tail, unless the
+    campaign takes too few for that.
+    """
+    if is_chosen_for(outline, variable):
+        return outline.stat
+    has_tail = variable in TIMES_OF_A_JOB and DEADLINE_MET in outline.variables
+    return WITH_A_DEADLINE if has_tail and can_state(WITH_A_DEADLINE, jobs) else "median"
+
+
+def named_metric(outline: Outline) -> str:
+    """Empty unless the campaign names a figure. `deadline_met` only stands for `stat = "misses"`."""
+    return "" if outline.metric == DEADLINE_MET else outline.metric
+
+
+def main_variable(outline: Outline) -> str:
+    usual = (name for name in _USUAL_VARIABLES if name in outline.variables)
+    return named_metric(outline) or next(usual, "bandwidth")
+
+
+def is_chosen_for(outline: Outline, variable: str) -> bool:
+    """Whether the campaign's `stat` is this variable's."""
+    judged = (named_metric(outline),) if named_metric(outline) else _USUAL_VARIABLES
+    return outline.stat not in ("", MISSES) and variable in judged
+
+
+def planned_samples(plan: Plan, experiment: ExperimentPlan) -> list[int]:
+    return [plan.points[point].timing.samples for point in experiment.points]
 
 
 def metric_attributes(plan: Plan, experiment: ExperimentPlan) -> dict[str, str]:
