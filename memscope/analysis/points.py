@@ -126,6 +126,10 @@ class Evaluation:
     """Along these and those of `where`, even a large experiment's points are repeated if they lack them."""
     cases_as_baselines: bool = False
     """A case that a term selects is treated as one that `relative_to` selects."""
+    fewest: int = 0
+    """A term with fewer valid samples than this at a point has no value there."""
+    too_few: set[int] = field(default_factory=set, init=False)
+    """The numbers of samples for which that has happened so far."""
     _tally: Tally = field(default_factory=Tally, init=False)
 
     @property
@@ -204,7 +208,14 @@ class Evaluation:
             return None
         for name in places.labels.keys() & {*shown, *self.placed}:
             places = places.spread(name)
-        return read(origin, term.name, column._replace(places=places), self._tally)
+        return self._with_enough(read(origin, term.name, column._replace(places=places), self._tally))
+
+    def _with_enough(self, found: Read) -> Read:
+        counts = found.samples.counts
+        if not (scarce := (counts > 0) & (counts < self.fewest)).any():
+            return found
+        self.too_few.update(counts[scarce].tolist())
+        return found._replace(samples=found.samples.only(~scarce[found.samples.rows]))
 
     def _values(self, quantity: Quantity, source: Source, baseline: Where) -> Evaluated | None:
         reads = {}

@@ -232,7 +232,8 @@ class Job:
         watchers = Watchers(display.say, task.advance, show_failure, stop, connected.check_unchanged)
         try:
             with self.records.recording(contents_of(self.campaign, self.plan, self._build)) as records:
-                Measurement(self.plan, earlier, installation, records, watchers).run(visits)
+                limit = self._options.time_limit
+                Measurement(self.plan, earlier, installation, records, watchers, limit).run(visits)
         finally:
             display.end(task)
 

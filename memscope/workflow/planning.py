@@ -20,6 +20,7 @@ from memscope.report.claim_plan import check_claims
 from memscope.report.plan import FigurePlan, plan_figures
 from memscope.results.metric import check_metric
 from memscope.results.outline import check_extracts, outline_of
+from memscope.runner.time_limit import TimeLimit
 
 _EXECUTORS = ("local", "slurm")
 
@@ -39,6 +40,7 @@ class Options:
     executor: str = "local"
     nodes: tuple[str, ...] = ()
     reuse: bool = False
+    time_limit: TimeLimit | None = None
 
     def __post_init__(self) -> None:
         if self.executor not in _EXECUTORS:

@@ -82,7 +82,7 @@ where = { platform = "host" }
     assert check(tmp_path, CAMPAIGN + claims).out.splitlines()[-4:] == [
         "Claims:",
         "  Calm: bandwidth[experiment=alone] / bandwidth[stressors=all] < 2 (by the median)",
-        "  latency < 100 ns (by the p99; quoted from A paper)",
+        "  latency < 100 ns (by the p99, which takes 368 samples; quoted from A paper)",
         "  power < 5 (not judged: it is about another platform)",
     ]
     assert (
