@@ -11,6 +11,9 @@ from memscope.errors import InputError, Location
 from memscope.results.fingerprints import campaigns_in, dataset_attributes
 from memscope.results.storage import load_dataset
 
+Results = Path | xr.Dataset | xr.DataTree
+"""A `.nc` file or a folder of results, or what `memscope.load` gives for one."""
+
 
 def _experiments_in(report: Path) -> set[str] | None:
     """Those of the campaign as it was last run; None if no report tells."""
@@ -43,10 +46,39 @@ def tree_of(files: Iterable[Path], top: Path) -> xr.DataTree:
     return xr.DataTree.from_dict(named)
 
 
-def load_tree(folder: Path) -> xr.DataTree:
+def _some_datasets(folder: Path) -> list[Path]:
     files = current_datasets(folder)
     if not files:
         raise InputError(
             "there is no dataset in this folder", "Name a folder of results.", Location(str(folder))
         )
-    return tree_of(files, folder)
+    return files
+
+
+def load_tree(folder: Path) -> xr.DataTree:
+    return tree_of(_some_datasets(folder), folder)
+
+
+def is_whole_folder(results: Results) -> bool:
+    """Otherwise it is one experiment."""
+    return (
+        results.is_dir()
+        if isinstance(results, Path)
+        else isinstance(results, xr.DataTree) and not results.has_data
+    )
+
+
+def datasets_of(results: Results) -> dict[str, xr.Dataset]:
+    """By what a message calls each."""
+    if isinstance(results, Path):
+        files = _some_datasets(results) if results.is_dir() else [results]
+        return {str(file): load_dataset(file) for file in files}
+    if isinstance(results, xr.Dataset):
+        found = {"the dataset": results}
+    else:
+        found = {node.path: node.to_dataset() for node in results.subtree if node.has_data}
+    if not found or not all(
+        "format_version" in each.attrs and "sample" in each.dims for each in found.values()
+    ):
+        raise InputError("this is no dataset of memscope's", "Give what `run` or `load` returns, or a path.")
+    return found
