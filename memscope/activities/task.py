@@ -1,7 +1,6 @@
-"""C sources with RT-Bench's three functions, which the harness releases periodically."""
+"""A program with RT-Bench's three functions, which the harness releases periodically."""
 
 import hashlib
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +10,7 @@ from typing import Annotated, Self, cast
 from pydantic import Field, model_validator
 
 from memscope.activities.program import overlap_flag
+from memscope.activities.task_build import check_prebuilt, task_sources
 from memscope.activities.users_program import (
     CPUS_WANTED,
     ProgramActivity,
@@ -21,8 +21,8 @@ from memscope.activities.users_program import (
 )
 from memscope.build.sources import Sources
 from memscope.build.tables import Tables
-from memscope.campaign.activity import UNSET, Activity
-from memscope.campaign.experiment import OBSERVED
+from memscope.campaign.activity import SWITCH, UNSET, Activity
+from memscope.campaign.experiment import OBSERVED, Case
 from memscope.campaign.files import split_words
 from memscope.campaign.keys import InFolder, Key
 from memscope.campaign.sweep import Sweep
@@ -34,8 +34,9 @@ from memscope.inputs.values import above_zero, one_of, or_words, time_between, w
 from memscope.planner import ties
 from memscope.planner.draft import Asked, Draft
 from memscope.planner.plan import Group, Interpretation, Program, Work
+from memscope.planner.variants import blaming
 from memscope.planner.visits import Request
-from memscope.results import variables
+from memscope.results import job_causes, variables
 from memscope.results.preemption import preempted_jobs
 from memscope.results.records import PointRecord
 from memscope.results.schema import raised
@@ -55,14 +56,15 @@ def _words(value: object) -> str:
 _utilization = above_zero(parse_share, 'Start at "5%".')
 _limit = above_zero(parse_size, "For no limit, remove the key.")
 PRIORITY = Key(whole_number(1, 99), step=1)
+TRACE_INTERRUPTS = "Records the interrupts in each job, and makes each a little longer. It takes root."
 _TIME = Key(time_between("1 us"), doubles=True, unit="ns", examples=("10 ms",))
 
 
 class TaskActivity(ProgramActivity):
-    """C sources with RT-Bench's three functions, released periodically. A sample is one job."""
+    """C or C++ with RT-Bench's three functions, released periodically. A sample is one job."""
 
     task: Annotated[Sweep, Key(InFolder(find_task), examples=("disparity", "mine.c"))] = Field(
-        description="A shipped example, or C files, folders and patterns with blanks between them."
+        description="A shipped example; C or C++ files, folders and patterns; or a prebuilt program."
     )
     args: Annotated[Sweep, Key(_words)] = Field(UNSET, description="Its arguments, as one text.")
     cflags: Annotated[Sweep, Key(_words)] = Field(UNSET, description="Further flags for the compiler.")
@@ -84,6 +86,7 @@ class TaskActivity(ProgramActivity):
     profile: Annotated[Sweep, Key(time_between("10 us"), doubles=True, unit="ns")] = Field(
         UNSET, description="Moments within a job; the counters at each cover the time since the one before."
     )
+    trace_interrupts: Annotated[Sweep, SWITCH] = Field(UNSET, description=TRACE_INTERRUPTS)
 
     @model_validator(mode="after")
     def _one_deadline(self) -> Self:
@@ -107,6 +110,12 @@ class Task(UsersProgram):
     search: bool
     profile: int
     """The time between two readings of the counters within a job."""
+    traces_interrupts: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Job(Observation):
+    causes: job_causes.Causes
 
 
 def _scheduling(given: ties.Values) -> tuple[str, ...]:
@@ -153,6 +162,15 @@ def _check_limit(draft: Draft, asked: Asked, heap: int | None) -> None:
         )
 
 
+def _traces_interrupts(asked: Asked) -> bool:
+    wanted = bool(asked.given.get("trace_interrupts"))
+    if wanted and asked.role != OBSERVED:
+        raise BadValueError(
+            "only an observed task's jobs are recorded", "Remove the key.", "trace_interrupts"
+        )
+    return wanted
+
+
 def _interpretation(given: ties.Values, moments: Sequence[int]) -> Interpretation:
     utilization, moment = given.get("utilization"), given.get("profile")
     return Interpretation(
@@ -160,19 +178,6 @@ def _interpretation(given: ties.Values, moments: Sequence[int]) -> Interpretatio
         utilization=utilization,
         interval=(max((each for each in moments if each < moment), default=0), moment) if moment else None,
     )
-
-
-def _build_sources(task: Task) -> Sources:
-    top, source = f"tasks/{task.number}/c", task.source
-    options = [
-        *(f"-I{top}/{folder}" for folder in source.folders),
-        *(f"{top}/{name}" for name in source.compiled),
-        *task.flags,
-    ]
-    # In gcc's files of options, a backslash makes any character plain.
-    quoted = "".join(re.sub(r"([^\w./=+-])", r"\\\1", option) + "\n" for option in options)
-    files = {f"{top}/{name}": text.decode(errors="surrogateescape") for name, text in source.files}
-    return Sources(others=files | {f"tasks/{task.number}/options": quoted})
 
 
 def _within(interval: tuple[int, int], readings: Sequence[tuple[int, Sequence[int]]]) -> list[float]:
@@ -212,6 +217,13 @@ def _has_a_deadline(at: PlannedPoint) -> bool:
     return bool(at.interpretation.deadline or at.interpretation.utilization)
 
 
+def cause_reader(variable: Variable) -> Reader:
+    return variable.read(
+        lambda job: cast(_Job, job).causes.get(variable.name),
+        lambda at: variable not in job_causes.TRACED or cast(Task, at.program).traces_interrupts,
+    )
+
+
 _DEADLINE = Variable("job_deadline", "ns", "the time after its release by which a job is due")
 RELEASE = variables.TIME.read(lambda job: job.start)
 _READERS = (
@@ -225,6 +237,7 @@ _READERS = (
         lambda job: job.program.get("working_set"), lambda at: cast(Task, at.program).search
     ),
     *(reader.variable.read(if_it_ran(reader.value)) for reader in CPUS_WANTED),
+    *map(cause_reader, (*job_causes.COUNTS, *job_causes.TIMES)),
 )
 
 
@@ -242,6 +255,7 @@ class TaskKind(UsersProgramKind[Task]):
         fields, given = shared_fields(draft, asked), asked.given
         _check_limit(draft, asked, fields["heap"])
         flags, limit = tuple(split_words(given.get("cflags", ""))), given.get("memory_limit", 0)
+        check_prebuilt(source, flags, draft.machine.arch)
         moments = [moment for moment in asked.all_values("profile") if isinstance(moment, int)]
         task = Task(
             kind=self.name,
@@ -255,9 +269,19 @@ class TaskKind(UsersProgramKind[Task]):
             limit=0 if limit == SEARCH else limit,
             search=limit == SEARCH,
             profile=_profile_step(moments),
+            traces_interrupts=_traces_interrupts(asked),
             **fields,
         )
         return Work(draft.workloads.idle, task, _interpretation(given, moments))
+
+    def check_point(self, draft: Draft, case: Case, groups: Sequence[Group]) -> None:
+        for group in groups:
+            if self.program_of(group).traces_interrupts and len(group.cpus) > 1:
+                with blaming(case, group.role, "trace_interrupts"):
+                    raise BadValueError(
+                        "on several CPUs, it is not known which interrupts fell in a job",
+                        "Give the task one CPU, or remove the key.",
+                    )
 
     def title(self, program: Task) -> str:
         return " ".join((program.what, *program.arguments))
@@ -266,7 +290,7 @@ class TaskKind(UsersProgramKind[Task]):
         yield from super().sources(programs)
         builds = {task.number: task for task in cast(Sequence[Task], programs)}
         yield linked_sources(*(f"task-{number}" for number in builds))
-        yield from map(_build_sources, builds.values())
+        yield from (task_sources(task.source, task.flags, number) for number, task in builds.items())
 
     def asked_for(self, program: Task, tables: Tables) -> tuple[object, ...]:
         return (
@@ -280,6 +304,7 @@ class TaskKind(UsersProgramKind[Task]):
                 program.search,
                 program.profile,
             ),
+            *(["trace_interrupts"] if program.traces_interrupts else []),
         )
 
     def made_with(self, program: Task) -> tuple[object, ...]:
@@ -296,6 +321,8 @@ class TaskKind(UsersProgramKind[Task]):
         words = [f"../task-{task.number}", "--period-ns", str(task.period), *task.scheduling]
         for event in request.plan.tables.event_sets[group.event_set(0, request.visit.batch)]:
             words += ["--event", f"{event.type}:{event.config}"]
+        if task.traces_interrupts:
+            words.append("--trace-interrupts")
         return words + self.options(task)
 
     def numbers(self, program: Task) -> dict[str, int]:
@@ -308,13 +335,14 @@ class TaskKind(UsersProgramKind[Task]):
         profiles = {
             each["job"]: list(zip(each["at"], each["counts"], strict=True)) for each in jobs["profile"]
         }
+        causes = job_causes.causes_in(record)
         for job, preempted in enumerate(preempted_jobs(record)):
             counts: Sequence[float] = jobs["counts"][job] if jobs["end"][job] else ()
             if interpretation.interval and counts:
                 counts = _within(interpretation.interval, profiles.get(job, []))
             span = (jobs["release"][job], jobs["end"][job] or jobs["release"][job])
             flags = overlap_flag(record, 0, *span) | raised(preempted=preempted)
-            yield Observation(record, job, 0, *span, flags, counts, deadline)
+            yield _Job(record, job, 0, *span, flags, counts, deadline, causes=causes[job])
 
     def readers(self, interpretation: Interpretation) -> Sequence[Reader]:
         return _READERS

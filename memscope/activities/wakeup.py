@@ -6,8 +6,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from memscope.activities.task import PRIORITY, RELEASE, Task, TaskKind, if_it_ran, job_start
-from memscope.campaign.activity import UNSET, Activity
+from memscope.activities.task import (
+    PRIORITY,
+    RELEASE,
+    TRACE_INTERRUPTS,
+    Task,
+    TaskKind,
+    cause_reader,
+    if_it_ran,
+    job_start,
+)
+from memscope.campaign.activity import SWITCH, UNSET, Activity
 from memscope.campaign.experiment import OBSERVED
 from memscope.campaign.keys import Key
 from memscope.campaign.sweep import Sweep
@@ -17,10 +26,16 @@ from memscope.inputs.values import time_between
 from memscope.planner.draft import Asked, Draft
 from memscope.planner.plan import Interpretation, Work
 from memscope.resources import shipped
-from memscope.results import variables
+from memscope.results import job_causes, variables
 from memscope.results.variables import Reader
 
-_READERS = (RELEASE, variables.LATENCY.read(if_it_ran(lambda job: job_start(job) - job.start)))
+# Stolen time shows only once a job has started, and by then a wake-up is over.
+_CAUSES = [each for each in (*job_causes.COUNTS, *job_causes.TIMES) if each != job_causes.STOLEN_TIME]
+_READERS = (
+    RELEASE,
+    variables.LATENCY.read(if_it_ran(lambda job: job_start(job) - job.start)),
+    *map(cause_reader, _CAUSES),
+)
 
 
 class WakeupActivity(Activity):
@@ -30,6 +45,7 @@ class WakeupActivity(Activity):
         Field(description="The timer's interval.")
     )
     priority: Annotated[Sweep, PRIORITY] = Field(UNSET, description="Its FIFO priority: 1 to 99.")
+    trace_interrupts: Annotated[Sweep, SWITCH] = Field(UNSET, description=TRACE_INTERRUPTS)
 
 
 @cache

@@ -7,13 +7,14 @@ import shlex
 import shutil
 import tarfile
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from memscope.build.headers import Headers
+from memscope.build.sources import write_sources
 from memscope.build.toolchain import Compiler, Toolchain
 from memscope.build.vermagic import check_fit
 from memscope.errors import RunError
@@ -29,6 +30,10 @@ from memscope.targets.target import Target
 _BUILD_TIME = 1800
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]+")
 _ERROR = re.compile(r"\b(?:error|Error|ERROR): |undefined reference|cannot find|No such file|not found")
+_NO_CXX = re.compile(
+    r"cc1plus.*(No such file|not found)|C\+\+ compiler not installed"
+    r"|(cannot find|unable to find library) -lstdc\+\+"
+)
 
 # The product goes to stdout and the log to stderr. Variables of an outer make, or of a vendor's SDK, must
 # not steer this build. tar's -m keeps make from trusting the clock of a board that thinks it is 1970.
@@ -68,33 +73,13 @@ def build(
     for stale in ("agent", "memscope.ko"):
         (folder / stale).unlink(missing_ok=True)
     with _plain_folder() as scratch:
-        sources = scratch / "sources.tar"
-        with tarfile.open(sources, "w", format=tarfile.GNU_FORMAT, dereference=True) as archive:
-            for name in sorted(only or (path.name for path in (folder / "src").iterdir())):
-                archive.add(folder / "src" / name, name, filter=_source_only)
+        names = only or [path.name for path in (folder / "src").iterdir()]
+        sources = _packed(folder / "src", names, scratch)
         jobs = [_user_job("agent", toolchain.agent, scratch)]
         if toolchain.module and toolchain.headers:
             jobs.append(_module_job(toolchain.module, toolchain.headers, machine, scratch))
         jobs += [_user_job(program, toolchain.agent, scratch) for program in programs]
-        here = LocalTarget("this machine", may_ask_for_sudo=False)
-        remote = target.push({sources.name: sources}) if any(job.on_board for job in jobs) else ""
-
-        def run(job: _Job) -> tuple[bytes, str]:
-            where, base = (target, remote) if job.on_board else (here, str(scratch))
-            script = with_variables(
-                _BUILD,
-                work=f"{base}/{job.product}-{secrets.token_hex(4)}",
-                sources=f"{base}/{sources.name}",
-                command=job.command,
-                product=job.product,
-            )
-            done = where.run(script, timeout=_BUILD_TIME)
-            return b"" if done.status else done.stdout, done.stderr
-
-        with ThreadPoolExecutor(1 if all(job.on_board for job in jobs) else 2) as pool:
-            running = pool.map(run, jobs)
-            meanwhile()
-            outcomes = list(running)
+        outcomes = _run(jobs, sources, target, meanwhile)
     (folder / "build.log").write_text("\n".join(log for _, log in outcomes), encoding="utf-8")
     for job, (product, log) in zip(jobs, outcomes, strict=True):
         if not product:
@@ -107,6 +92,53 @@ def build(
         part.write_bytes(product)
         part.chmod(0o644 if job.product == "memscope.ko" else 0o755)
         part.replace(folder / job.product)
+
+
+def build_alone(
+    product: str, files: Mapping[str, str], compiler: Compiler, machine: Machine, target: Target
+) -> bytes:
+    """One product of the Makefile among `files`, without an agent."""
+    with _plain_folder() as scratch:
+        write_sources(files, scratch / "src")
+        sources = _packed(scratch / "src", files, scratch)
+        job = _user_job(product, compiler, scratch)
+        ((content, log),) = _run([job], sources, target)
+    if not content:
+        raise _failure(job, log, None, machine)
+    return content
+
+
+def _packed(folder: Path, names: Iterable[str], scratch: Path) -> Path:
+    sources = scratch / "sources.tar"
+    with tarfile.open(sources, "w", format=tarfile.GNU_FORMAT, dereference=True) as archive:
+        for name in sorted(names):
+            archive.add(folder / name, name, filter=_source_only)
+    return sources
+
+
+def _run(
+    jobs: Sequence[_Job], sources: Path, target: Target, meanwhile: Callable[[], None] = lambda: None
+) -> list[tuple[bytes, str]]:
+    """Each job's product, which is empty if it failed, and its log."""
+    here = LocalTarget("this machine", may_ask_for_sudo=False)
+    remote = target.push({sources.name: sources}) if any(job.on_board for job in jobs) else ""
+
+    def run(job: _Job) -> tuple[bytes, str]:
+        where, base = (target, remote) if job.on_board else (here, str(sources.parent))
+        script = with_variables(
+            _BUILD,
+            work=f"{base}/{job.product}-{secrets.token_hex(4)}",
+            sources=f"{base}/{sources.name}",
+            command=job.command,
+            product=job.product,
+        )
+        done = where.run(script, timeout=_BUILD_TIME)
+        return b"" if done.status else done.stdout, done.stderr
+
+    with ThreadPoolExecutor(1 if all(job.on_board for job in jobs) else 2) as pool:
+        running = pool.map(run, jobs)
+        meanwhile()
+        return list(running)
 
 
 def _source_only(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
@@ -205,15 +237,27 @@ def _link_or_copy(source: str, copy: str) -> None:
         shutil.copy2(source, copy)
 
 
-def _failure(job: _Job, log: str, folder: Path, machine: Machine) -> RunError:
+def _without_cxx(job: _Job, machine: Machine) -> str:
+    lack = "The task has C++, and the C++ compiler or its static library is missing."
+    if job.own_library:
+        return f'{lack} Build a Yocto SDK with TOOLCHAIN_TARGET_TASK:append = " libstdc++-staticdev".'
+    package = "g++" if job.on_board else architecture(machine.arch).cxx_package
+    return f"{lack} Run: {install_command([package])}"
+
+
+def _failure(job: _Job, log: str, folder: Path | None, machine: Machine) -> RunError:
     lines = re.sub(rf"/\S*/{re.escape(job.product)}-[0-9a-f]{{8}}/", "", log).splitlines()[1:]
     first = next((number for number, line in enumerate(lines) if _ERROR.search(line)), None)
     if first is not None:
         # gcc follows an error with the source line and a caret, both indented.
         excerpt = [line for line in lines[first + 1 : first + 3] if line.startswith(" ")]
         lines = [lines[first], *excerpt]
-    remedy = f"The sources are in {folder / 'src'}, and the whole log is {folder / 'build.log'}."
-    if re.search(r"cannot find (-lc\b|crt1\.o)|(stdio|stdlib|errno|libc-header-start)\.h: No such", log):
+    remedy = "Check the descriptor's `toolchain`."
+    if folder:
+        remedy = f"The sources are in {folder / 'src'}, and the whole log is {folder / 'build.log'}."
+    if _NO_CXX.search(log):
+        remedy = _without_cxx(job, machine)
+    elif re.search(r"cannot find (-lc\b|crt1\.o)|(stdio|stdlib|errno|libc-header-start)\.h: No such", log):
         packages = "libc6-dev" if job.on_board else architecture(machine.arch).compiler_packages
         remedy = f"The static C library is missing. Run: {install_command([packages])}"
         if job.own_library:

@@ -1,4 +1,4 @@
-"""A task's C sources, with the headers that they include."""
+"""A task's C and C++ sources, with the headers that they include; or its prebuilt program."""
 
 import os
 import re
@@ -6,9 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from memscope.campaign.files import files_within, is_only_redrawing, matches, plain_path, split_words
+from memscope.campaign.prebuilt import Prebuilt, has_the_library, is_compiled, read_prebuilt
 from memscope.errors import BadValueError, suggest
 from memscope.resources import shipped
 
+_CXX = (".cpp", ".cc", ".cxx")
+_SOURCES = (".c", *_CXX)
+_HEADERS = (".h", ".hpp", ".hh", ".hxx")
 _INCLUDE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 
 
@@ -23,6 +27,11 @@ class TaskSource:
     """Where headers are looked for."""
     paths: tuple[Path, ...] = field(default=(), compare=False)
     """Where its files lie on this machine, with the headers that it names and does not include."""
+    prebuilt: Prebuilt | None = None
+
+    @property
+    def has_cxx(self) -> bool:
+        return any(name.endswith(_CXX) for name in self.compiled)
 
     def __str__(self) -> str:
         return self.name
@@ -32,18 +41,21 @@ class TaskSource:
 
 
 def find_task(value: object, folder: Path | None) -> TaskSource:
-    """A shipped example's name, or C files, folders and patterns with blanks between them."""
+    """A shipped example's name, a prebuilt program, or files, folders and patterns with blanks between."""
     home, name = plain_path(folder or Path()), str(value).strip()
     examples = {path.stem: path for path in sorted((shipped("campaigns") / "tasks").glob("*.c"))}
-    # A program of an example's name may well have been built beside the campaign.
-    if name.lower() in examples and not (home / name).is_dir():
+    # A program of an example's name may well have been built beside the campaign, from that example.
+    if name.lower() in examples and not (home / name).is_dir() and not has_the_library(home / name):
         return read_task(name.lower(), [examples[name.lower()]])
     if is_only_redrawing():
         return TaskSource(name, (), (), ())
     if name and os.path.exists(home / name):  # noqa: PTH110
         return read_task(name, [home / name])
     if re.fullmatch(r"[\w-]*", name):
-        raise BadValueError(f'unknown task "{name}"', f"{suggest(name, examples)} Or name C files.")
+        raise BadValueError(
+            f'unknown task "{name}"',
+            f"{suggest(name, examples)} Or name C or C++ files, or a prebuilt program.",
+        )
     return read_task(name, [path for word in split_words(value) for path in matches(word, home)])
 
 
@@ -61,11 +73,17 @@ def _source_text(path: Path) -> bytes:
 
 
 def read_task(name: str, named: list[Path]) -> TaskSource:
+    if len(named) == 1 and is_compiled(named[0]):
+        content, prebuilt = read_prebuilt(name, named[0])
+        return TaskSource(name, (("prebuilt", content),), (), (), (plain_path(named[0]),), prebuilt)
     everything = [plain_path(path) for each in named for path in files_within(each)]
-    compiled = list(dict.fromkeys(path for path in everything if path.suffix == ".c"))
+    compiled = list(dict.fromkeys(path for path in everything if path.suffix in _SOURCES))
     if not compiled:
-        raise BadValueError(f'"{name}" names no C file', "A task is built from files that end in .c.")
-    folders = list(dict.fromkeys(path.parent for path in everything if path.suffix in (".c", ".h")))
+        raise BadValueError(
+            f'"{name}" names no C file',
+            "A task is built from files that end in .c, or for C++ in .cpp, .cc or .cxx.",
+        )
+    folders = list(dict.fromkeys(path.parent for path in everything if path.suffix in (*_SOURCES, *_HEADERS)))
     texts: dict[Path, bytes] = {}
     waiting = list(compiled)
     while waiting:
@@ -81,5 +99,5 @@ def read_task(name: str, named: list[Path]) -> TaskSource:
         return path.relative_to(top).as_posix()
 
     files = tuple(sorted((relative(path), text) for path, text in texts.items()))
-    paths = tuple(dict.fromkeys([*texts, *(path for path in everything if path.suffix == ".h")]))
+    paths = tuple(dict.fromkeys([*texts, *(path for path in everything if path.suffix in _HEADERS)]))
     return TaskSource(name, files, tuple(map(relative, compiled)), tuple(map(relative, folders)), paths)

@@ -23,7 +23,8 @@ def sharers_time(record: PointRecord, cpus: Sequence[int]) -> int:
     )
 
 
-def _held_time(record: PointRecord, cpus: Sequence[int]) -> int:
+def held_time(record: PointRecord, cpus: Sequence[int]) -> int:
+    """How long the regulator held back the accounts on these CPUs, over the whole visit."""
     accounts = record["regulation"]["accounts"] if "regulation" in record else []
     return sum(sum(account["held"]) for account in accounts if set(account["cpus"]).intersection(cpus))
 
@@ -31,7 +32,7 @@ def _held_time(record: PointRecord, cpus: Sequence[int]) -> int:
 def _not_the_campaigns(record: PointRecord, taken: Sequence[float]) -> list[float]:
     """What its own activities and budgets took is known only for the visit, and is shared out evenly."""
     cpus = record["programs"][0]["cpus"]
-    own, total = sharers_time(record, cpus) + _held_time(record, cpus), sum(taken)
+    own, total = sharers_time(record, cpus) + held_time(record, cpus), sum(taken)
     return [each * max(0, 1 - own / total) if total else 0 for each in taken]
 
 

@@ -33,6 +33,10 @@ class Architecture:
         cross = f"gcc-{self.triple.replace('_', '-')} libc6-dev-{self.debian}-cross"
         return "gcc libc6-dev" if self.native else cross
 
+    @property
+    def cxx_package(self) -> str:
+        return "g++" if self.native else f"g++-{self.triple.replace('_', '-')}"
+
 
 _ALL = (
     Architecture("x86_64", "amd64", "x86_64-linux-gnu", "x86", "x86_64"),

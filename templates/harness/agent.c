@@ -133,6 +133,9 @@ static const struct {
     {SIGABRT, "an abort (SIGABRT)"},
 };
 
+/* The C++ library's, if the task has one. */
+void *__cxa_current_exception_type(void) __attribute__((weak));
+
 static void on_crash(int number)
 {
     char text[160];
@@ -142,6 +145,8 @@ static void on_crash(int number)
         i++;
     snprintf(text, sizeof(text), "the task crashed on %s. Run it alone under a debugger.",
              crashes[i].cause);
+    if (number == SIGABRT && __cxa_current_exception_type && __cxa_current_exception_type())
+        snprintf(text, sizeof(text), "the task threw an exception that nothing caught.");
     if (getpid() == task) {
         tell_user(text);
         tell_agent(text);

@@ -28,7 +28,7 @@ struct ms_event {
 };
 
 struct ms_settings {
-    bool driven, wakeup;
+    bool driven, wakeup, traces_interrupts;
     uint64_t period, deadline, jobs, warmup_jobs, memory_limit, profile_interval;
     int policy; /* -1: as inherited */
     uint64_t priority;
@@ -139,8 +139,43 @@ void ms_jobs_prepare(void);
 uint64_t ms_jobs_run(void); /* returns how many jobs ran */
 
 /* progress.c: what the agent learns of a job once that has ended. */
-void ms_progress_open(void);
-void ms_progress_note(struct ms_job *job);
+bool ms_progress_open(void); /* returns whether the task is observed */
+void ms_progress_note(const struct ms_job *job);
+
+/* causes.c: a record for each release of an observed task. Each member may be MS_UNKNOWN. */
+#define MS_UNKNOWN INT64_C(-1)
+
+struct ms_causes {
+    int64_t faults, major_faults, sleeps, preemptions;
+    int64_t queued;     /* runnable, and kept from its CPU */
+    int64_t absent;     /* after its start, neither running nor runnable */
+    int64_t over_quota; /* how long its cgroups were throttled */
+    int64_t interrupts, interrupt_time;
+    int64_t timer_delay; /* from its release to the first interrupt */
+};
+
+extern struct ms_table ms_causes;
+
+void ms_causes_open(void);
+void ms_causes_begin(void);
+void ms_causes_note(struct ms_job *job); /* into the record at ms_jobs.count */
+int64_t ms_fault_cost(void);
+
+/* interrupts.c */
+void ms_interrupts_open(void);
+void ms_interrupts_note(const struct ms_job *job, struct ms_causes *causes);
+
+/* accounting.c */
+struct ms_accounting {
+    bool counts_interrupt_time, counts_stolen_time;
+    int64_t runtime, period; /* what the task's policy may use; 0 without a limit */
+};
+
+bool ms_read_text(int file, char *text, size_t room);
+bool ms_read_file(int folder, const char *name, char *text, size_t room);
+bool ms_quotas_open(void); /* returns whether there is any */
+int64_t ms_quotas_throttled(void);
+struct ms_accounting ms_read_accounting(void);
 
 /* csv.c, json.c */
 void ms_csv_open(void);

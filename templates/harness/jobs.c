@@ -94,6 +94,7 @@ static uint64_t warm_up(uint64_t release, uint64_t *ran)
     for (; *ran < ms_settings.warmup_jobs && wait_for(release); ++*ran) {
         run(job, 0, false);
         job->release = period ? release : job->start;
+        ms_causes_note(job);
         ms_progress_note(job);
         if (period)
             release += ((job->end - release) / period + 1) * period;
@@ -107,6 +108,7 @@ uint64_t ms_jobs_run(void)
     uint64_t ran = 0, busy_until = 0, release;
 
     catch_stops();
+    ms_causes_begin();
     release = warm_up(first_release(), &ran);
     for (uint64_t index = 0; !wanted || index < wanted; index++, release += period) {
         struct ms_job *job = ms_table_row(&ms_jobs, ms_jobs.count);
@@ -119,6 +121,7 @@ uint64_t ms_jobs_run(void)
                 break;
             run(job, index, ms_settings.profile_interval);
             job->release = period ? release : job->start;
+            ms_causes_note(job);
             ms_progress_note(job);
             busy_until = job->end;
             ran++;

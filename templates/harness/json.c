@@ -69,6 +69,64 @@ static void put_profile(const struct ms_scale *scale)
     }
 }
 
+static void put_known(int64_t number)
+{
+    if (number == MS_UNKNOWN)
+        put("null");
+    else
+        put_number(true, number);
+}
+
+static void put_member(const char *name)
+{
+    put(",\"");
+    put(name);
+    put("\":");
+}
+
+static void put_cause(const char *name, size_t field)
+{
+    put_member(name);
+    put("[");
+    for (size_t i = 0; i < ms_jobs.count; i++) {
+        const struct ms_job *job = ms_table_row(&ms_jobs, i);
+
+        put(i ? "," : "");
+        put_known(job->end ? *(int64_t *)((char *)ms_table_row(&ms_causes, i) + field)
+                           : MS_UNKNOWN);
+    }
+    put("]");
+}
+
+#define PUT_CAUSE(member) put_cause(#member, offsetof(struct ms_causes, member))
+
+static void put_causes(void)
+{
+    struct ms_accounting accounting = ms_read_accounting();
+
+    put(",\"causes\":{\"fault_cost\":");
+    put_known(ms_fault_cost());
+    put_member("counts_interrupt_time");
+    put(accounting.counts_interrupt_time ? "true" : "false");
+    put_member("counts_stolen_time");
+    put(accounting.counts_stolen_time ? "true" : "false");
+    put_member("runtime");
+    put_known(accounting.runtime);
+    put_member("period");
+    put_known(accounting.period);
+    PUT_CAUSE(faults);
+    PUT_CAUSE(major_faults);
+    PUT_CAUSE(sleeps);
+    PUT_CAUSE(preemptions);
+    PUT_CAUSE(queued);
+    PUT_CAUSE(absent);
+    PUT_CAUSE(over_quota);
+    PUT_CAUSE(interrupts);
+    PUT_CAUSE(interrupt_time);
+    PUT_CAUSE(timer_delay);
+    put("}");
+}
+
 void ms_json_send(size_t peak_heap)
 {
     struct ms_scale scale = ms_raw_scale();
@@ -89,6 +147,9 @@ void ms_json_send(size_t peak_heap)
     put_number(true, peak_heap);
     put(",\"profile\":[");
     put_profile(&scale);
-    put("]}\n");
+    put("]");
+    if (ms_causes.rows)
+        put_causes();
+    put("}\n");
     flush();
 }

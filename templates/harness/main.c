@@ -8,6 +8,14 @@
 #include "logging.h"
 
 #pragma weak benchmark_verify
+/* The same function of a C++ task that does not say extern "C". */
+const char *cxx_verify(void) __asm__("_Z16benchmark_verifyv") __attribute__((weak));
+
+/* What the task's static constructors allocate is the task's, and libc's start-up is not. */
+__attribute__((constructor(102))) static void count_constructors(void)
+{
+    ms_heap_count(0, (struct ms_heap_use){0});
+}
 
 /* libc has allocated before main, so -H takes effect by starting the program anew. */
 static void move_heap(char **words)
@@ -28,7 +36,7 @@ static void move_heap(char **words)
     ms_fail(1, "-H cannot restart the task: %s. Set MEMSCOPE_HEAP instead.", strerror(errno));
 }
 
-static void prepare(void)
+static void prepare(struct ms_heap_use constructed)
 {
     static char stdout_buffer[BUFSIZ];
 
@@ -38,13 +46,14 @@ static void prepare(void)
     ms_schedule_before_init();
     ms_counters_open();
     ms_profile_open();
-    ms_progress_open();
+    if (ms_progress_open())
+        ms_causes_open();
     ms_jobs_prepare();
     if (!ms_settings.driven)
         ms_csv_open();
     ms_watch_task();
     ms_lock_before_init();
-    ms_heap_count(ms_settings.memory_limit);
+    ms_heap_count(ms_settings.memory_limit, constructed);
     errno = 0;
     if (benchmark_init(ms_settings.argument_count, (void **)ms_settings.arguments) < 0)
         ms_fail(1, "benchmark_init failed%s%s. Check the task's arguments and its own messages.",
@@ -55,13 +64,15 @@ static void prepare(void)
 
 int main(int count, char **words)
 {
+    const char *(*verify)(void) = benchmark_verify ? benchmark_verify : cxx_verify;
+    struct ms_heap_use constructed = ms_heap_use();
     const char *wrong;
     size_t peak_heap;
     uint64_t ran;
 
     ms_read_settings(count, words);
     move_heap(words);
-    prepare();
+    prepare(constructed);
     if (ms_settings.driven) {
         ms_agent_send("ready\n", 6);
         ms_agent_wait();
@@ -71,9 +82,9 @@ int main(int count, char **words)
     if (ms_settings.driven && ms_settings.jobs)
         ms_agent_send("done\n", 5);
     ms_schedule_after_jobs();
-    peak_heap = ms_heap_peak();
+    peak_heap = ms_heap_use().peak;
     ms_heap_lift_limit();
-    if (ran && benchmark_verify && (wrong = benchmark_verify()))
+    if (ran && verify && (wrong = verify()))
         ms_fail(1, "the task's result is wrong: %s. Check its code, and the memory of its heap.",
                 wrong);
     if (!ms_settings.driven)

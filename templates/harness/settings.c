@@ -22,7 +22,8 @@ enum {
     WARMUP,
     EVENT,
     PROFILE,
-    WAKEUP
+    WAKEUP,
+    INTERRUPTS
 };
 
 static const char manual[] =
@@ -73,8 +74,12 @@ static const struct option options[] = {
     {"event", 1, NULL, EVENT},
     {"profile-ns", 1, NULL, PROFILE},
     {"wakeup", 0, NULL, WAKEUP},
+    {"trace-interrupts", 0, NULL, INTERRUPTS},
     {0},
 };
+
+/* Only the library of `memscope harness` has this. memscope looks for it in a prebuilt task. */
+extern const char ms_library_stamp[] __attribute__((weak));
 
 struct ms_settings ms_settings = {.policy = -1};
 
@@ -264,6 +269,9 @@ static void apply(int key)
     case WAKEUP:
         settings->wakeup = true;
         break;
+    case INTERRUPTS:
+        settings->traces_interrupts = true;
+        break;
     }
 }
 
@@ -352,6 +360,8 @@ void ms_read_settings(int count, char **words)
         key = getopt_long(count, words, "+:p:d:t:c:m:H:f:T:D:P:M:C:B:l:o:b::h", options, NULL);
         if (key == 'h') {
             printf("Usage: %s [FLAGS] [-b WORDS]\n%s", words[0], manual);
+            if (ms_library_stamp)
+                printf("\n%s\n", ms_library_stamp);
             exit(0);
         }
         if (key == ':')

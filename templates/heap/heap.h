@@ -10,12 +10,15 @@ enum ms_heap_status {
     MS_HEAP_OVER_LIMIT = 87,
 };
 
-/* Counts requested bytes from zero, and ends the program when they pass `limit` (0: never). */
-void ms_heap_count(size_t limit);
-void ms_heap_lift_limit(void);
+/* The requested bytes that are live, and the most that were at once. */
+struct ms_heap_use {
+    size_t live, peak;
+};
 
-/* The most requested bytes that were live at once. */
-size_t ms_heap_peak(void);
+/* Counts on from `so_far`, and ends the program when the bytes pass `limit` (0: never). */
+void ms_heap_count(size_t limit, struct ms_heap_use so_far);
+void ms_heap_lift_limit(void);
+struct ms_heap_use ms_heap_use(void);
 
 /* Takes `bytes` from the pool now if it has them, and touches every page of the heap from now on.
  */

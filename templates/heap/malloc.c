@@ -259,12 +259,14 @@ struct mallinfo2 mallinfo2(void)
 }
 #endif
 
-void ms_heap_count(size_t most)
+void ms_heap_count(size_t most, struct ms_heap_use so_far)
 {
     bool locked = enter();
 
     live = peak = 0;
     limit = most && most <= LARGEST ? (int64_t)most : INT64_MAX;
+    count(so_far.peak, 0);
+    live = so_far.live;
     leave(locked);
 }
 
@@ -276,13 +278,13 @@ void ms_heap_lift_limit(void)
     leave(locked);
 }
 
-size_t ms_heap_peak(void)
+struct ms_heap_use ms_heap_use(void)
 {
     bool locked = enter();
-    size_t bytes = peak;
+    struct ms_heap_use use = {.live = live > 0 ? live : 0, .peak = peak};
 
     leave(locked);
-    return bytes;
+    return use;
 }
 
 void ms_heap_prefault(size_t bytes)

@@ -1,0 +1,32 @@
+"""The harness as a library, for tasks that a user's own build system links."""
+
+from memscope.build.sources import fixed_files, folder_digest, render
+from memscope.campaign.prebuilt import STAMP
+
+LIBRARY = "libmemscope-harness.a"
+HEADERS = ("periodic_benchmark.h", "logging.h", "optional_features.h")
+"""All that a task may include."""
+CXX_NAMES = "cxx-names.a"
+"""It lets the harness find a C++ task's functions under their mangled names."""
+# Before glibc 2.34, a static program's std::thread needs all of libpthread.
+CXX_LIBRARIES = ("-lstdc++", "-Wl,--whole-archive", "-lpthread", "-Wl,--no-whole-archive")
+
+_FOLDERS = ("harness", "harness/cxx", "heap")
+
+
+def library_version() -> str:
+    """It changes with the harness's code, and not with every release of memscope."""
+    return folder_digest(*_FOLDERS)
+
+
+def cxx_sources() -> dict[str, str]:
+    return {f"harness/cxx/{name}": text for name, text in fixed_files("harness/cxx").items()}
+
+
+def library_sources() -> dict[str, str]:
+    """The files from which `make` builds `LIBRARY`."""
+    files = {f"{folder}/{name}": text for folder in _FOLDERS for name, text in fixed_files(folder).items()}
+    return files | {
+        "harness/stamp.c": f'const char ms_library_stamp[] = "{STAMP}{library_version()}";\n',
+        "Makefile": render("agent/harness.mk.j2"),
+    }
