@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memscope import isolation
 
@@ -22,6 +22,18 @@ if TYPE_CHECKING:
     from memscope.planner.ties import Values
     from memscope.planner.visits import Request
     from memscope.results.variables import Observation, Reader
+
+
+class Proof(NamedTuple):
+    """A check of `platform verify` that shows a mechanism to have its effect. Its failure refuses a plan."""
+
+    check: str
+    key: str
+    """The campaign's key that relies on it."""
+    basis: str = ""
+    """What the mechanism assumes of the machine, as the check's `basis` words it."""
+    must_have_passed: bool = True
+    """False if every result shows the effect by itself, so that a machine need not be verified first."""
 
 
 class Mechanism(ABC):
@@ -55,6 +67,10 @@ class Mechanism(ABC):
         """How many of each CPU's counters it may need, given all values by role and key."""
         return 0
 
+    def heap(self, draft: Draft, pool: int | None, values: Values) -> int | None:
+        """The pool of a program's heap under this mechanism. None leaves the program its own allocator."""
+        return pool
+
     def adjust(self, draft: Draft, work: Work, values: Values) -> Work:
         """One role's work under this mechanism."""
         return work
@@ -84,6 +100,10 @@ class Mechanism(ABC):
 
     def meters(self, isolations: Sequence[Isolation]) -> Iterator[tuple[str, str]]:
         """`reads` or `writes`, each with the name of a PMU event that it takes for that traffic."""
+        return iter(())
+
+    def proofs(self, plan: Plan) -> Iterator[Proof]:
+        """Those that this plan relies on. It is asked of every plan."""
         return iter(())
 
     def identity(self, isolation: Isolation, plan: Plan) -> tuple[tuple[object, ...], tuple[object, ...]]:

@@ -40,6 +40,16 @@ class Cache(Facts):
     size: int | None
     line: int | None
     cpus: tuple[int, ...]
+    sets: int | None = None
+
+
+class BankMap(Facts):
+    """Which DRAM bank a physical address lies in."""
+
+    masks: tuple[int, ...]
+    """For each bit of the bank's number, lowest first, the address bits whose exclusive or it is."""
+    pools: tuple[str, ...]
+    """Those that lie in this DRAM."""
 
 
 class Pool(Facts):
@@ -53,6 +63,11 @@ class Pool(Facts):
     node: int | None = None
     linear: bool = True
     """The kernel maps it as cached memory, so no other mapping type may be laid over it."""
+
+    @property
+    def has_device(self) -> bool:
+        """Whether a heap in it comes from the module, through /dev/upool<id>."""
+        return self.base is not None
 
 
 class Region(Facts):
@@ -164,6 +179,8 @@ class Machine(Facts):
     guests: dict[str, Guest] = {}
     devices: tuple[Device, ...] = ()
     sensors: Sensors = Sensors()
+    banks: BankMap | None = None
+    """Like the caches' `sets`, it too affects only the points that use it."""
 
     def caches_of(self, cpu: int) -> tuple[Cache, ...]:
         """The caches that serve a CPU, nearest first."""

@@ -65,7 +65,7 @@ _FILES = (
         f"{CPU}/cpu[0-9]*/cpufreq/scaling_available_governors",
     ),
     _under(f"{CPU}/cpu[0-9]*/cache/index[0-9]*", "level type size coherency_line_size shared_cpu_list"),
-    (f"{CPU}/cpu[0-9]*/cache/index[0-9]*/shared_cpu_map",),
+    _under(f"{CPU}/cpu[0-9]*/cache/index[0-9]*", "shared_cpu_map number_of_sets"),
     devices.FILES,
     sensors.FILES,
     clocks.FILES,

@@ -23,6 +23,9 @@ def digest(*facts: object) -> str:
 
 def _lasting_facts(machine: Machine) -> dict[str, object]:
     facts = machine.model_dump(mode="json", exclude={"traffic", "guests", "devices", "sensors"})
+    del facts["banks"]
+    for cache_facts in facts["caches"]:
+        del cache_facts["sets"]
     for pool in facts["pools"]:
         # What the kernel keeps for itself differs by some pages from one boot to the next.
         if pool["base"] is None:
