@@ -9,6 +9,7 @@ from memscope.campaign.experiment import OBSERVED
 from memscope.isolation.mechanism import mechanisms
 from memscope.planner.plan import PLAIN, Interpretation
 from memscope.results import variables
+from memscope.results.channel_variables import OF_CHANNELS
 from memscope.results.control_variables import CONTROLS
 from memscope.results.loads import bandwidths, other_work, stress_bandwidth
 from memscope.results.records import PointRecord
@@ -48,6 +49,7 @@ OF_ANY_KIND = (
     variables.STRESS_BANDWIDTH.read(stress_bandwidth),
     variables.OTHER_WORK.read(other_work),
     variables.COUNTERS.read(_counters, _counts_events),
+    *OF_CHANNELS,
     *SENSED,
     *CONTROLS,
 )

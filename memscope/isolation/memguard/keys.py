@@ -4,7 +4,7 @@ from typing import Annotated, cast
 
 from pydantic import Field, StrictBool
 
-from memscope.activities.kind import ACCESS, kind_of
+from memscope.activities.kind import kind_of
 from memscope.c_constants import c_member
 from memscope.campaign.activity import SWITCH, UNSET, parse_budget
 from memscope.campaign.experiment import Settings
@@ -86,7 +86,7 @@ def called_for_by(settings: Settings) -> tuple[str, str] | None:
     if keys_of(settings).timeline:
         return "", "timeline"
     for role, activity in settings.roles.items():
-        keys = ("weight",) if kind_of(activity).name == ACCESS else ("budget", "weight", "follow")
+        keys = ("weight",) if kind_of(activity).paces_itself else ("budget", "weight", "follow")
         for key, sweep in activity.sweeps().items():
             if key in keys and set(sweep.items) - {None, "none", False}:
                 return role, key
