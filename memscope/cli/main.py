@@ -5,6 +5,7 @@ import errno
 import gc
 import io
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from memscope.errors import MemscopeError
 from memscope.version import __version__
 from memscope.workflow.signals import INTERRUPTED
 
+_TAKE_A_COMMAND = ("explain", "worst-case", "pages")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 # Imports make a great many objects and next to no garbage, and Python would search them after every 700.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -27,6 +29,9 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 # By name, so that one command does not pay for the imports of all.
+app.command(
+    "memscope.cli.explain:explain", name="explain", help="Show how much neighbours slow a program, and why."
+)
 app.command("memscope.cli.campaign:app", name="campaign", help="Run, check and write campaigns.")
 app.command("memscope.cli.platform:app", name="platform", help="Descriptors, and the machines behind them.")
 app.command("memscope.cli.compare:compare", name="compare", help="Show what changed between two results.")
@@ -38,10 +43,25 @@ app.command(
 app.command(
     "memscope.cli.worst_case:worst_case", name="worst-case", help="Search for the stress that hurts most."
 )
+app.command(
+    "memscope.cli.harness:harness",
+    name="harness",
+    help="Write the library that a prebuilt task is linked with.",
+)
 app.command("memscope.cli.place:place", name="place", help="Choose the pool for each task's memory.")
 
 
+def _with_the_command_as_one(arguments: Sequence[str]) -> Sequence[str]:
+    """What stands behind `--` is the user's command, whose options are none of ours."""
+    if "--" not in arguments or arguments[0] not in _TAKE_A_COMMAND:
+        return arguments
+    end = arguments.index("--")
+    command = shlex.join(arguments[end + 1 :])
+    return [*arguments[:end], *([f"--command={command}"] if command else [])]
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     # Python would otherwise search all objects for garbage once more, just before the process ends.
     atexit.register(gc.freeze)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -49,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        status: int | None = app(arguments, exit_on_error=False)
+        status: int | None = app(_with_the_command_as_one(arguments), exit_on_error=False)
         sys.stdout.flush()
     except CycloptsError:
         return 2

@@ -19,6 +19,7 @@ from memscope.planner.plan import Plan
 from memscope.planner.planner import make_plan
 from memscope.report.verification import failure_line
 from memscope.results.ownership import replacing_ours
+from memscope.runner.time_limit import TimeLimit
 from memscope.workflow.connected import ConnectedPlatform
 from memscope.workflow.driver import make_records
 from memscope.workflow.false_data import is_of_verify, refuse_false_data
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 
 Keys = Mapping[str, object]
 """A table of a campaign, as TOML would give it."""
+WRITTEN = " (written by memscope)"
+"""Ends the name by which errors speak of such a campaign."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ class CampaignChain:
         )
 
     def _read(self, name: str, text: str) -> Campaign:
-        return campaign_of(parse_toml(self._home / f"{name} (written by memscope)", text), name)
+        return campaign_of(parse_toml(self._home / f"{name}{WRITTEN}", text), name)
 
     def refusal(self, experiment: Keys) -> InputError | None:
         """Why the machine cannot run this experiment, if it cannot."""
@@ -136,13 +139,15 @@ class CampaignChain:
         quiet: bool = False,
         port: Port | None = None,
         even_if_all_fail: bool = False,
+        limit: TimeLimit | None = None,
     ) -> Measured:
         """Takes a campaign through the DAG: to its datasets, or on to its figures and report."""
         from memscope.results.storage import load_dataset
 
         campaign = self._read(name, text)
+        options = replace(self.options, time_limit=limit)
         with _TimedStudy(
-            self.folder, self.options, ProgressDisplay(quiet=True) if quiet else self.display
+            self.folder, options, ProgressDisplay(quiet=True) if quiet else self.display
         ) as study:
             study.add_on(campaign, [self._on(port)], borrowed=True)
             for fault in study.faults.values():

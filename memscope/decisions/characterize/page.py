@@ -3,11 +3,12 @@
 import base64
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 from memscope.analysis.intervals import Ratio
 from memscope.decisions.characterize.logged import curve_title
+from memscope.decisions.listing import Listing
 from memscope.decisions.profile import EMULATED, CacheLevel, Cluster, Profile, Victims
 from memscope.decisions.states import profile_heading
 from memscope.inputs.cpulist import format_cpu_list
@@ -24,14 +25,6 @@ _METHODS = {
     "flush": "flush: the pool is too small to outgrow the caches, so each line was flushed. "
     "The times include the flushes and their barriers.",
 }
-
-
-@dataclass(frozen=True)
-class Listing:
-    title: str
-    rows: Sequence[Sequence[str]]
-    """The first holds the headings."""
-    notes: Sequence[str] = ()
 
 
 def _size(size: int | None) -> str:

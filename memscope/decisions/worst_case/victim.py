@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from memscope.activities.users_program import UsersProgram
-from memscope.activities.wakeup import WakeupActivity
-from memscope.campaign.experiment import IDLE, OBSERVED, Experiment
+from memscope.campaign.experiment import IDLE, Experiment, read_experiment
 from memscope.campaign.reading import Campaign
 from memscope.campaign.sweep import single
 from memscope.errors import InputError, suggest
+from memscope.inputs.document import Document
 from memscope.inputs.validation import fold_keys
 from memscope.planner.lookup import lookup_on
 from memscope.planner.planner import make_plan
 from memscope.workflow.chain import CampaignChain, Keys
 
-_THE_SEARCHS = ("stress", "stressors", "samples", "rounds", "seed")
+_THE_SEARCHS = ("stress", "stressors", "samples", "rounds", "seed", "cases")
+_OF_NEIGHBOURS = {"stress", "stressors", "background"}
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,14 @@ class Victim:
     taken: tuple[int, ...]
     """Its CPUs, and then those of background activities."""
     pool: str
+    period: int = 0
+    """The ns from one of its jobs to the next, where that is set."""
+
+
+def _table_of(document: Document, name: str) -> dict[str, object]:
+    tables = fold_keys(document.data)["experiment"]
+    assert isinstance(tables, Mapping)
+    return fold_keys(tables[name])
 
 
 def choose_experiment(campaign: Campaign, only: str | None) -> Experiment:
@@ -36,20 +45,16 @@ def choose_experiment(campaign: Campaign, only: str | None) -> Experiment:
             f"Name the victim with --only. {suggest('', names)}",
             document.locate(("experiment",)),
         )
-    (case, *_) = experiment.cases
-    if case.name is not None:
+    table = _table_of(document, experiment.name)
+    cases = table.pop("cases", {})
+    assert isinstance(cases, Mapping)
+    if any(fold_keys(case).keys() - _OF_NEIGHBOURS for case in cases.values()):
         raise InputError(
-            "a victim has no cases",
+            "a victim has no cases, but for those that only choose its neighbours",
             "Give one observed activity.",
             document.locate((*path, "cases"), key=True),
         )
-    if isinstance(case.settings.observed, WakeupActivity):
-        raise InputError(
-            "a victim is a loop, a command or a task",
-            "Observe one of those.",
-            document.locate((*path, OBSERVED, "wakeup"), key=True),
-        )
-    return experiment
+    return read_experiment(experiment.name, table, document) if cases else experiment
 
 
 def find_victim(chain: CampaignChain, experiment: Experiment) -> Victim:
@@ -75,9 +80,10 @@ def find_victim(chain: CampaignChain, experiment: Experiment) -> Victim:
         if isinstance(program := groups[0].program, UsersProgram)
         else groups[0].workload.pool
     )
-    tables = fold_keys(case.document.data)["experiment"]
-    assert isinstance(tables, Mapping)
-    keys = {
-        key: value for key, value in fold_keys(tables[experiment.name]).items() if key not in _THE_SEARCHS
-    }
-    return Victim(keys, tuple(cpu for group in groups for cpu in group.cpus), plan.tables.pools[own].name)
+    table = _table_of(case.document, experiment.name)
+    return Victim(
+        keys={key: value for key, value in table.items() if key not in _THE_SEARCHS},
+        taken=tuple(cpu for group in groups for cpu in group.cpus),
+        pool=plan.tables.pools[own].name,
+        period=program.period if program else 0,
+    )

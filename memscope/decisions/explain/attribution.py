@@ -1,0 +1,171 @@
+"""From the evidence to a cause. No stressor loads one resource alone, so each is held against purer ones."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import isnan, log, sqrt
+
+from memscope.analysis.intervals import Ratio
+from memscope.decisions.explain.evidence import ALONE, Evidence
+from memscope.decisions.explain.neighbours import BESIDE, CACHE, CLOCK, MEMORY, Neighbour, Neighbours
+from memscope.decisions.explain.theft import reader_for_contrast, space_alone, thefts
+
+NONE, UNCLEAR = "none", "unclear"
+FEWEST_ROUNDS = 3
+
+# As shares of the logarithm of the worst slowdown. The clock is the cause if computation alone does this
+# much. Streaming writes hurt a program that lives in the cache more than any thief does, so less suffices.
+_SHARE_OF_THE_CLOCK, _SHARE_OF_THE_CACHE = 0.5, 0.3
+
+
+@dataclass(frozen=True)
+class Attribution:
+    cause: str
+    reason: str = ""
+    """The contrast behind it, or why it is unclear; a sentence."""
+    deciding: Sequence[str] = field(default=())
+    """The neighbours whose further rounds could settle an unclear cause."""
+
+
+class Weighing:
+    """`limit` is the slowdown from which one matters."""
+
+    def __init__(self, neighbours: Neighbours, evidence: Evidence, limit: float) -> None:
+        self.neighbours, self.evidence, self.limit = neighbours, evidence, limit
+        self.measured = [each for each in neighbours.all if evidence.count(each.name)]
+        self.thefts = thefts(neighbours, evidence)
+
+    def slowdown(self, neighbour: Neighbour) -> Ratio:
+        return self.evidence.slowdown(neighbour.name)
+
+    def worst(self, among: Iterable[Neighbour]) -> Neighbour | None:
+        """One that has enough rounds goes before one that may have been unlucky in a single round."""
+
+        def badness(each: Neighbour) -> tuple[bool, float]:
+            return self.evidence.count(each.name) >= FEWEST_ROUNDS, self.slowdown(each).value
+
+        return max((each for each in among if each in self.measured), key=badness, default=None)
+
+    def worst_of(self, *channels: str) -> Neighbour | None:
+        return self.worst(each for each in self.measured if each.channel in channels and not each.budget)
+
+    def is_harmless(self, neighbour: Neighbour) -> bool:
+        """Shown to stay under the limit."""
+        enough = self.evidence.count(neighbour.name) >= FEWEST_ROUNDS
+        return enough and self.slowdown(neighbour).high < self.limit and not self.causes_misses(neighbour)
+
+    def slows(self, neighbour: Neighbour) -> bool:
+        """Past the limit, and shown to be at least halfway there."""
+        slowdown, enough = self.slowdown(neighbour), self.evidence.count(neighbour.name) >= FEWEST_ROUNDS
+        return enough and slowdown.value >= self.limit and slowdown.low > sqrt(self.limit)
+
+    def causes_misses(self, neighbour: Neighbour) -> bool:
+        missed, jobs = self.evidence.missed, self.evidence.jobs
+        return missed[neighbour.name] * jobs[ALONE] > missed[ALONE] * jobs[neighbour.name]
+
+    def _shown(self, powers: Mapping[str, float]) -> Ratio:
+        """A contrast, without an interval unless it has enough rounds."""
+        contrast = self.evidence.contrast(powers)
+        enough = min(map(self.evidence.count, powers)) >= FEWEST_ROUNDS
+        return contrast if enough else Ratio(contrast.value)
+
+    def attribute(self) -> Attribution:
+        stressors = [each for each in self.measured if each.channel != BESIDE and not each.budget]
+        slowing = [each for each in stressors if self.slows(each)]
+        if not slowing:
+            return self._without_a_slowdown(stressors)
+        worst = max(slowing, key=lambda each: self.slowdown(each).value)
+        # One that has had too few rounds may yet turn out worse.
+        if rivals := [each.name for each in stressors if self._may_surpass(each, worst)]:
+            return Attribution(
+                UNCLEAR, "There was too little time to compare the channels.", [worst.name, *rivals]
+            )
+        clock = next((each for each in slowing if each.channel == CLOCK), None)
+        if clock and log(self.slowdown(clock).value) >= _SHARE_OF_THE_CLOCK * log(self.slowdown(worst).value):
+            reason = f"Neighbours that only compute slow it {self.slowdown(clock).with_interval}."
+            return Attribution(CLOCK, reason)
+        shared = self.worst_of(CACHE, MEMORY)
+        if worst.channel not in (CACHE, MEMORY):
+            if shared is None:
+                return Attribution(worst.channel)
+            beyond = self._shown({worst.name: 1, shared.name: -1})
+            if beyond.low > 1:
+                reason = f"That is {beyond.with_interval} beyond the most that the cache and the memory do."
+                return Attribution(worst.channel, reason)
+            if shared not in slowing:
+                reason = f"It is not told apart from what {shared.words} can do."
+                return Attribution(UNCLEAR, reason, [worst.name, shared.name])
+        assert shared
+        return self._cache_or_memory(shared)
+
+    def _may_surpass(self, neighbour: Neighbour, worst: Neighbour) -> bool:
+        untried = self.evidence.count(neighbour.name) < FEWEST_ROUNDS and neighbour.channel != worst.channel
+        return untried and self.slowdown(neighbour).value > self.slowdown(worst).value
+
+    def _without_a_slowdown(self, stressors: Sequence[Neighbour]) -> Attribution:
+        suspects = [each for each in stressors if self.slowdown(each).value >= self.limit**2]
+        if suspects:
+            leaders = (self._leader(suspects, channel) for channel in {each.channel for each in suspects})
+            names = [*leaders, *self._contrasts_of_the_cache()]
+            return Attribution(UNCLEAR, "Its times vary too much to show a slowdown.", names)
+        wanted = [each for each in self.neighbours.all if each.is_essential and each.channel != BESIDE]
+        wanted = [each for each in wanted if each.name not in self.evidence.failures]
+        wanted += [
+            each for each in stressors if each not in wanted and self.slowdown(each).value >= self.limit
+        ]
+        if open_ones := [each.name for each in wanted if not self.is_harmless(each)]:
+            reason = f"Its times vary too much to show or rule out a slowdown of {self.limit:.2f}×."
+            return Attribution(UNCLEAR, reason, open_ones)
+        if lack := self._lack():
+            return Attribution(UNCLEAR, f"No channel that was tested slows it, but {lack}.")
+        for real in self.neighbours.of(BESIDE):
+            if not self.is_harmless(real):
+                reason = f"No channel slows it, but {real.words} is not shown to be harmless."
+                return Attribution(UNCLEAR, reason, [] if self.slows(real) else [real.name])
+        return Attribution(NONE)
+
+    def _leader(self, neighbours: Iterable[Neighbour], channel: str) -> str:
+        own = (each for each in neighbours if each.channel == channel)
+        return max(own, key=lambda each: self.slowdown(each).value).name
+
+    def _contrasts_of_the_cache(self) -> list[str]:
+        if not self.thefts:
+            return []
+        return [self._leader((each.thief for each in self.thefts), CACHE), reader_for_contrast(self.evidence)]
+
+    def _lack(self) -> str:
+        """What keeps the two main channels from being judged."""
+        if not self.worst_of(MEMORY):
+            return "the memory could not be tested"
+        if self.neighbours.cache_is_private:
+            return ""
+        if not self.worst_of(CACHE):
+            return "the cache could not be tested"
+        return "" if self.thefts else "the cache's stressor could not show that it held any of the cache"
+
+    def _cache_or_memory(self, worst: Neighbour) -> Attribution:
+        if lack := self._lack():
+            return Attribution(UNCLEAR, f"It is the cache or the memory, and {lack}.")
+        if self.neighbours.cache_is_private:
+            return Attribution(MEMORY, "It shares no cache with the other cores.")
+        spaces = {each.thief.name: space_alone(each, self.evidence) for each in self.thefts}
+        tests = {}
+        for name, space in spaces.items():
+            powers = space | {worst.name: space.get(worst.name, 0) - _SHARE_OF_THE_CACHE}
+            tests[name] = self._shown(powers)
+        tests = {name: test for name, test in tests.items() if not isnan(test.value)}
+        shown = [name for name, test in tests.items() if test.low > 1]
+        best = max(shown or tests, key=lambda name: tests[name].value, default="")
+        if not best:
+            return Attribution(
+                UNCLEAR, "It is the cache or the memory.", [worst.name, *self._contrasts_of_the_cache()]
+            )
+        alone = self.evidence.contrast(spaces[best]).with_interval
+        if shown:
+            return Attribution(CACHE, f"Losing space there slows it {alone}, beyond the thief's own traffic.")
+        undecided = [
+            name for name, test in tests.items() if test.value >= 1 or (name == best and not test.high < 1)
+        ]
+        if not undecided:
+            return Attribution(MEMORY, f"Losing space in the cache accounts for only {alone}.")
+        reason = f"It is the cache or the memory, or both: losing space in the cache accounts for {alone}."
+        return Attribution(UNCLEAR, reason, [worst.name, *undecided, reader_for_contrast(self.evidence)])

@@ -1,0 +1,169 @@
+"""The neighbours that are set beside a victim: each channel's stressor, at several positions of its dial."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from memscope.activities.channel import own_cache_bytes
+from memscope.activities.device.settings import CUDA, DMA
+from memscope.activities.device.transfers import ANY_CHANNEL
+from memscope.decisions.worst_case.victim import Victim
+from memscope.inputs.units import format_size
+from memscope.machine.model import Device
+from memscope.planner.seating import OTHER_CORES, SAME_CACHE, CpuMap
+from memscope.planner.variants import cache_sizes
+from memscope.workflow.chain import CampaignChain, Keys
+
+CACHE, MEMORY, SIBLING, CLOCK, KERNEL, IO = "cache", "memory", "sibling", "clock", "kernel", "io"
+BESIDE = "beside"
+"""Stands for the channel of a real neighbour, which may load any."""
+STREAMING_READS, FLUSHED_READS = "memory read", "memory read-flush"
+
+_ACCESS_WORDS = {
+    "write-nt": "streaming writes",
+    "write": "writes",
+    "read": "reads",
+    "read-flush": "reads that keep nothing in the cache",
+}
+_PROGRAM_WORDS = {
+    SIBLING: "computation on the other hardware thread",
+    CLOCK: "computation",
+    KERNEL: "page faults and mappings",
+    IO: "disk reads and writes",
+}
+# A thief of the whole cache may lose it all to a victim that comes back to its lines sooner.
+_CACHE_SHARES, _USUAL_SHARE = (0.25, 0.5, 0.75, 1), 0.75
+_BANDWIDTH_SHARES = (0.25, 0.5, 0.75)
+_GRAIN = 4096
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    channel: str
+    name: str
+    """Of its case."""
+    words: str
+    case: Keys
+    cpus: int = 1
+    size: int = 0
+    """Of a thief: the bytes that it tries to hold, beyond its CPUs' own caches."""
+    budget: int = 0
+    """Bytes a second for each CPU, if it is held back."""
+    is_essential: bool = True
+    """No cause can be named or ruled out without it. The others fill in the curves."""
+
+    @property
+    def stress(self) -> Keys:
+        stress = self.case["stress"]
+        assert isinstance(stress, Mapping)
+        return stress
+
+    def held_to(self, rate: float) -> "Neighbour":
+        """`rate` is MB/s for all its CPUs together."""
+        each = max(1, int(float(f"{rate / self.cpus:.2g}")))
+        return replace(
+            self,
+            name=f"{self.name} at {each} MB/s",
+            case={**self.case, "stress": {**self.stress, "budget": f"{each} MB/s"}},
+            budget=each * 10**6,
+            is_essential=False,
+        )
+
+
+def _exactly(size: int) -> str:
+    return f"{size >> 10} KiB" if size % (1 << 20) else f"{size >> 20} MiB"
+
+
+def _on_all(channel: str, name: str, words: str, cpus: int, **keys: object) -> Neighbour:
+    return Neighbour(channel, name, words, {"stress": {"channel": channel, **keys}, "stressors": "all"}, cpus)
+
+
+def _of_a_device(device: Device) -> Neighbour:
+    name = ANY_CHANNEL if device.name.startswith(DMA) else device.name
+    stress: dict[str, object] = {"device": name}
+    if name.startswith(CUDA):
+        # A card's own memory is not the CPUs'.
+        stress |= {"access": "copy", "pool": "pinned"}
+    if name == ANY_CHANNEL:
+        stress |= {"access": "memcpy", "size": "2 MiB"}
+    return Neighbour(name, name, f"the traffic of {name}", {"stress": stress, "stressors": 1})
+
+
+def real_neighbour(number: int, line: str, surroundings: Keys) -> Neighbour:
+    """One copy of the command has all the CPUs that are free."""
+    activity = {"command": line, **surroundings, "cpus": OTHER_CORES, "threads": "all"}
+    name = f"{BESIDE} {number}" if number > 1 else BESIDE
+    return Neighbour(BESIDE, name, f"`{line}`", {"background": {BESIDE: activity}})
+
+
+class Neighbours:
+    """Those that this machine can run. For any other channel it has the reason."""
+
+    def __init__(self, chain: CampaignChain, victim: Victim, *, runs_here: bool) -> None:
+        self._chain, self.victim, machine = chain, victim, chain.machine
+        cpu_map = CpuMap(machine)
+        self._sharers = len(cpu_map.sharers(SAME_CACHE, victim.taken))
+        self._others = len(cpu_map.sharers(OTHER_CORES, victim.taken))
+        self._caches = cache_sizes(machine, victim.taken[0])
+        self.cache_size = self._caches.get("LLC", 0)
+        self.cache_is_private = bool(self.cache_size and self._others and not self._sharers)
+        """No neighbour on another core can take any of its caches."""
+        self.all: list[Neighbour] = []
+        wanted = [*self._thieves(), *self._memory(), *self._programs(runs_here=runs_here)]
+        wanted += {each.name: each for each in map(_of_a_device, machine.devices)}.values()
+        self.channels = list(dict.fromkeys(each.channel for each in wanted))
+        refusals = {each.channel: cause for each in wanted if (cause := self.add(each))}
+        self.untested = {channel: cause for channel, cause in refusals.items() if not self.of(channel)}
+
+    def add(self, neighbour: Neighbour) -> str:
+        """Gives the reason if the machine cannot run it."""
+        if refusal := self._chain.refusal({**self.victim.keys, **neighbour.case}):
+            return refusal.cause.partition(": ")[2] or refusal.cause
+        self.all.append(neighbour)
+        return ""
+
+    def of(self, channel: str) -> list[Neighbour]:
+        return [each for each in self.all if each.channel == channel]
+
+    def _thieves(self) -> Iterator[Neighbour]:
+        """Each CPU's part must outgrow its own caches, so a large machine uses only some of its CPUs."""
+        own = own_cache_bytes(self._caches)
+        count = max(1, min(self._sharers, int(min(_CACHE_SHARES) * self.cache_size) // max(2 * own, 1)))
+        if not self.cache_size:
+            yield _on_all(CACHE, CACHE, "", count)
+        for share in _CACHE_SHARES if self.cache_size else ():
+            size = int(share * self.cache_size / count) // _GRAIN * _GRAIN
+            whole = format_size(count * size)
+            yield Neighbour(
+                CACHE,
+                f"{CACHE} {whole}",
+                f"a reader of {whole} in the cache",
+                {"stress": {"channel": CACHE, "size": _exactly(size)}, "stressors": count},
+                count,
+                size=count * (size - own),
+                is_essential=share == _USUAL_SHARE,
+            )
+
+    def missing_thief(self) -> Neighbour | None:
+        """The thief's loop and CPUs, over a buffer of which no cache holds anything: the speed of misses."""
+        thieves, reads = self.of(CACHE), [each for each in self.all if each.name == STREAMING_READS]
+        if not thieves or not reads or thieves[0].cpus == self._others:
+            return next(iter(reads), None) if thieves else None
+        case = {"stress": {**reads[0].stress, "cpus": SAME_CACHE}, "stressors": thieves[0].cpus}
+        return replace(reads[0], name="misses", case=case, cpus=thieves[0].cpus, is_essential=False)
+
+    def _memory(self) -> Iterator[Neighbour]:
+        for access, words in _ACCESS_WORDS.items():
+            yield _on_all(MEMORY, f"{MEMORY} {access}", words, self._others, access=access)
+
+    def _programs(self, *, runs_here: bool) -> Iterator[Neighbour]:
+        for channel, words in _PROGRAM_WORDS.items():
+            keys = {"directory": "."} if channel == IO and runs_here else {}
+            yield _on_all(channel, channel, words, self._others, **keys)
+
+    def add_budgets(self, strongest: Neighbour, rate: float) -> None:
+        """The curve of bandwidth is of the access that hurts most. `rate` is its MB/s at full speed."""
+        for share in _BANDWIDTH_SHARES:
+            self.add(strongest.held_to(share * rate))
+
+    def budgets_of(self, strongest: Neighbour) -> Sequence[Neighbour]:
+        return [each for each in self.all if each.budget and each.name.startswith(f"{strongest.name} at ")]
