@@ -13,54 +13,33 @@
 #define SLACK_SHIFT 56 /* the tag's top byte: capacity less the bytes requested */
 #define SIZE_MASK ((1ULL << SLACK_SHIFT) - MS_ALIGNMENT)
 
-#define STEP_BITS 5
-#define STEPS (1U << STEP_BITS)
-#define LINEAR_BITS 9 /* below 512 bytes, each size has a class of its own */
-#define LEVELS (64 - LINEAR_BITS + 1)
 #define QUICK_LOOK 4
-
-#define LARGEST_SHELVED 1024
 #define SHELF_DEPTH 16
 
 /* Only a free block has the links, and its last 8 bytes repeat its size. */
-struct __attribute__((may_alias)) block {
+struct __attribute__((may_alias)) ms_block {
     uint64_t tag;
-    struct block *next, *previous;
+    struct ms_block *next, *previous;
 };
 
 typedef uint64_t __attribute__((may_alias)) word;
 
-static struct block *lists[LEVELS * STEPS];
-static uint32_t steps_in_use[LEVELS];
-static uint64_t levels_in_use;
-/* The tag of size 0 that ends the newest run of memory. */
-static struct block *fence;
-
-/*
- * A few small blocks of each size are kept uncoalesced, since programs soon ask for that size
- * again.
- */
-static struct shelf {
-    struct block *first;
-    unsigned int count;
-} shelves[LARGEST_SHELVED / MS_ALIGNMENT + 1];
-
-static size_t size_of(const struct block *block)
+static size_t size_of(const struct ms_block *block)
 {
     return block->tag & SIZE_MASK;
 }
 
-static struct block *at(const void *address, ptrdiff_t offset)
+static struct ms_block *at(const void *address, ptrdiff_t offset)
 {
-    return (struct block *)((uintptr_t)address + offset);
+    return (struct ms_block *)((uintptr_t)address + offset);
 }
 
-static struct block *after(const struct block *block)
+static struct ms_block *after(const struct ms_block *block)
 {
     return at(block, size_of(block));
 }
 
-static size_t free_before(const struct block *block)
+static size_t free_before(const struct ms_block *block)
 {
     return block->tag & AFTER_FREE ? *(word *)at(block, -TAG) : 0;
 }
@@ -74,12 +53,12 @@ static unsigned int class_of(size_t size)
 {
     unsigned int top = 63 - __builtin_clzll(size);
 
-    if (top < LINEAR_BITS)
+    if (top < MS_LINEAR_BITS)
         return size / MS_ALIGNMENT;
-    return (top - LINEAR_BITS) * STEPS + (size >> (top - STEP_BITS));
+    return (top - MS_LINEAR_BITS) * MS_STEPS + (size >> (top - MS_STEP_BITS));
 }
 
-static void enlist(struct block *block, size_t size)
+static void enlist(struct ms_arena *arena, struct ms_block *block, size_t size)
 {
     unsigned int class = class_of(size);
 
@@ -87,15 +66,15 @@ static void enlist(struct block *block, size_t size)
     *(word *)at(block, size - TAG) = size;
     at(block, size)->tag |= AFTER_FREE;
     block->previous = NULL;
-    block->next = lists[class];
+    block->next = arena->lists[class];
     if (block->next)
         block->next->previous = block;
-    lists[class] = block;
-    steps_in_use[class / STEPS] |= 1U << class % STEPS;
-    levels_in_use |= 1ULL << class / STEPS;
+    arena->lists[class] = block;
+    arena->steps_in_use[class / MS_STEPS] |= 1U << class % MS_STEPS;
+    arena->levels_in_use |= 1ULL << class / MS_STEPS;
 }
 
-static void delist(struct block *block)
+static void delist(struct ms_arena *arena, struct ms_block *block)
 {
     unsigned int class;
 
@@ -106,81 +85,82 @@ static void delist(struct block *block)
         return;
     }
     class = class_of(size_of(block));
-    lists[class] = block->next;
-    if (!block->next && !(steps_in_use[class / STEPS] &= ~(1U << class % STEPS)))
-        levels_in_use &= ~(1ULL << class / STEPS);
+    arena->lists[class] = block->next;
+    if (!block->next && !(arena->steps_in_use[class / MS_STEPS] &= ~(1U << class % MS_STEPS)))
+        arena->levels_in_use &= ~(1ULL << class / MS_STEPS);
 }
 
 /* Frees a block, joins it to its free neighbours, and returns the whole. */
-static struct block *coalesce(struct block *block)
+static struct ms_block *coalesce(struct ms_arena *arena, struct ms_block *block)
 {
     size_t size = size_of(block), before = free_before(block);
-    struct block *next = after(block);
+    struct ms_block *next = after(block);
 
     block->tag |= FREE;
     if (next->tag & FREE) {
-        delist(next);
+        delist(arena, next);
         size += size_of(next);
     }
     if (before) {
         block = at(block, -before);
-        delist(block);
+        delist(arena, block);
     }
-    enlist(block, before + size);
+    enlist(arena, block, before + size);
     return block;
 }
 
 /* A size's own class may hold smaller blocks too; any block of a higher class fits. */
-static struct block *find(size_t size, size_t tries)
+static struct ms_block *find(struct ms_arena *arena, size_t size, size_t tries)
 {
-    unsigned int class = class_of(size), level = class / STEPS;
-    uint32_t steps = steps_in_use[level] & (~1U << class % STEPS);
+    unsigned int class = class_of(size), level = class / MS_STEPS;
+    uint32_t steps = arena->steps_in_use[level] & (~1U << class % MS_STEPS);
 
-    for (struct block *block = lists[class]; block && tries--; block = block->next)
+    for (struct ms_block *block = arena->lists[class]; block && tries--; block = block->next)
         if (size_of(block) >= size)
             return block;
     if (!steps) {
-        uint64_t levels = levels_in_use & (~1ULL << level);
+        uint64_t levels = arena->levels_in_use & (~1ULL << level);
 
         if (!levels)
             return NULL;
         level = __builtin_ctzll(levels);
-        steps = steps_in_use[level];
+        steps = arena->steps_in_use[level];
     }
-    return lists[level * STEPS + __builtin_ctz(steps)];
+    return arena->lists[level * MS_STEPS + __builtin_ctz(steps)];
 }
 
-static struct block *adopt(const struct ms_piece *piece, bool adjoining)
+static struct ms_block *adopt(struct ms_arena *arena, const struct ms_piece *piece, bool adjoining)
 {
-    struct block *block = adjoining ? fence : at(piece->start, TAG);
-    uint64_t flags = adjoining ? fence->tag : 0;
+    struct ms_block *block = adjoining ? arena->fence : at(piece->start, TAG);
+    uint64_t flags = adjoining ? arena->fence->tag : 0;
 
-    fence = at(piece->start, piece->length - TAG);
-    fence->tag = 0;
-    block->tag = ((uintptr_t)fence - (uintptr_t)block) | flags;
-    return coalesce(block);
+    arena->fresh = piece->start;
+    arena->fence = at(piece->start, piece->length - TAG);
+    arena->fence->tag = 0;
+    block->tag = ((uintptr_t)arena->fence - (uintptr_t)block) | flags;
+    return coalesce(arena, block);
 }
 
 /* Returns a free block of `size` bytes or more, or NULL if the pool has none. */
-static struct block *grow(size_t size)
+static struct ms_block *grow(struct ms_arena *arena, size_t size)
 {
     const struct ms_piece *piece;
 
-    if (fence && free_before(fence) >= size)
-        return at(fence, -free_before(fence));
-    if (fence && (piece = ms_pool_grow(size - free_before(fence), true)))
-        return adopt(piece, true);
-    piece = ms_pool_grow(size + 2 * TAG, false);
-    return piece ? adopt(piece, false) : NULL;
+    if (arena->fence && free_before(arena->fence) >= size)
+        return at(arena->fence, -free_before(arena->fence));
+    if (arena->fence && (piece = arena->grow(arena, size - free_before(arena->fence), true)))
+        return adopt(arena, piece, true);
+    piece = arena->grow(arena, size + 2 * TAG, false);
+    return piece ? adopt(arena, piece, false) : NULL;
 }
 
-static void mark(struct block *block, size_t size, size_t bytes)
+static void mark(struct ms_block *block, size_t size, size_t bytes)
 {
     block->tag = size | (block->tag & AFTER_FREE) | (uint64_t)(size - TAG - bytes) << SLACK_SHIFT;
 }
 
 /* Marks a block that is in no list as holding `bytes`, and frees what it has to spare. */
-static void trim(struct block *block, size_t bytes)
+static void trim(struct ms_arena *arena, struct ms_block *block, size_t bytes)
 {
     size_t size = size_for(bytes), spare = size_of(block) - size;
 
@@ -189,12 +169,12 @@ static void trim(struct block *block, size_t bytes)
         at(block, size)->tag &= ~(uint64_t)AFTER_FREE;
     } else {
         at(block, size)->tag = spare;
-        coalesce(at(block, size));
+        coalesce(arena, at(block, size));
     }
     mark(block, size, bytes);
 }
 
-static struct block *align(struct block *block, size_t alignment)
+static struct ms_block *align(struct ms_arena *arena, struct ms_block *block, size_t alignment)
 {
     uintptr_t payload = (uintptr_t)block + TAG;
     size_t lead = MS_ROUND_UP(payload + SMALLEST, alignment) - payload;
@@ -202,93 +182,92 @@ static struct block *align(struct block *block, size_t alignment)
     if (payload % alignment == 0)
         return block;
     at(block, lead)->tag = size_of(block) - lead;
-    enlist(block, lead);
+    enlist(arena, block, lead);
     return at(block, lead);
 }
 
-static struct block *unshelve(struct shelf *shelf)
+static struct ms_block *unshelve(struct ms_shelf *shelf)
 {
-    struct block *block = shelf->first;
+    struct ms_block *block = shelf->first;
 
     shelf->first = block->next;
     shelf->count--;
     return block;
 }
 
-static struct block *find_or_grow(size_t size)
+static struct ms_block *find_or_grow(struct ms_arena *arena, size_t size)
 {
-    struct block *block = find(size, QUICK_LOOK);
+    struct ms_block *block = find(arena, size, QUICK_LOOK);
 
     if (block)
         return block;
-    for (size_t i = 0; i < sizeof(shelves) / sizeof(*shelves); i++)
-        while (shelves[i].count)
-            coalesce(unshelve(&shelves[i]));
-    if ((block = find(size, QUICK_LOOK)) || (block = grow(size)))
+    for (size_t i = 0; i < sizeof(arena->shelves) / sizeof(*arena->shelves); i++)
+        while (arena->shelves[i].count)
+            coalesce(arena, unshelve(&arena->shelves[i]));
+    if ((block = find(arena, size, QUICK_LOOK)) || (block = grow(arena, size)))
         return block;
-    return find(size, SIZE_MAX);
+    return find(arena, size, SIZE_MAX);
 }
 
-/* `dirty` gets how many leading bytes may not be zero, so that calloc leaves new pages alone. */
-void *ms_block_take(size_t bytes, size_t alignment, size_t *dirty)
+void *ms_arena_take(struct ms_arena *arena, size_t bytes, size_t alignment, size_t *dirty)
 {
     size_t size = size_for(bytes) + (alignment > MS_ALIGNMENT ? alignment + SMALLEST : 0);
-    size_t mapped = ms_pool.mapped;
-    struct block *block;
+    struct ms_block *block;
 
     *dirty = bytes;
-    if (size <= LARGEST_SHELVED && alignment <= MS_ALIGNMENT &&
-        shelves[size / MS_ALIGNMENT].count) {
-        block = unshelve(&shelves[size / MS_ALIGNMENT]);
+    if (size <= MS_LARGEST_SHELVED && alignment <= MS_ALIGNMENT &&
+        arena->shelves[size / MS_ALIGNMENT].count) {
+        block = unshelve(&arena->shelves[size / MS_ALIGNMENT]);
         mark(block, size, bytes);
         return at(block, TAG);
     }
-    if (!(block = find_or_grow(size)))
-        ms_pool_exhausted("a request", bytes);
-    delist(block);
+    arena->fresh = NULL;
+    if (!(block = find_or_grow(arena, size)))
+        return NULL;
+    delist(arena, block);
     if (alignment > MS_ALIGNMENT) {
-        block = align(block, alignment);
-    } else if (ms_pool.mapped != mapped && ms_pool.comes_zeroed) {
-        char *fresh = ms_pool.pieces[ms_pool.count - 1].start + SMALLEST;
-        size_t used = fresh - (char *)at(block, TAG);
+        block = align(arena, block, alignment);
+    } else if (arena->fresh && arena->comes_zeroed) {
+        size_t used = arena->fresh + SMALLEST - (char *)at(block, TAG);
 
         *(word *)at(after(block), -TAG) = 0;
         *dirty = used < bytes ? used : bytes;
     }
-    trim(block, bytes);
+    trim(arena, block, bytes);
     return at(block, TAG);
 }
 
-bool ms_block_resize(void *payload, size_t bytes)
+bool ms_arena_resize(struct ms_arena *arena, void *payload, size_t bytes)
 {
-    struct block *block = at(payload, -TAG), *next = after(block);
+    struct ms_block *block = at(payload, -TAG), *next = after(block);
     size_t size = size_for(bytes), room = size_of(block) + (next->tag & FREE ? size_of(next) : 0);
 
     if (room < size) {
         const struct ms_piece *piece;
 
         /* The last block grows where it is, unless free memory elsewhere can take it. */
-        if (at(block, room) != fence || find(size, QUICK_LOOK) ||
-            !(piece = ms_pool_grow(size - room, true)))
+        if (at(block, room) != arena->fence || find(arena, size, QUICK_LOOK) ||
+            !(piece = arena->grow(arena, size - room, true)))
             return false;
-        adopt(piece, true);
+        adopt(arena, piece, true);
     }
     if (size_of(block) < size) {
-        delist(next);
+        delist(arena, next);
         block->tag += size_of(next);
     }
-    trim(block, bytes);
+    trim(arena, block, bytes);
     return true;
 }
 
-void ms_block_give_back(void *payload)
+void ms_arena_give_back(struct ms_arena *arena, void *payload)
 {
-    struct block *block = at(payload, -TAG);
-    struct shelf *shelf =
-        size_of(block) <= LARGEST_SHELVED ? &shelves[size_of(block) / MS_ALIGNMENT] : NULL;
+    struct ms_block *block = at(payload, -TAG);
+    struct ms_shelf *shelf = size_of(block) <= MS_LARGEST_SHELVED
+                                 ? &arena->shelves[size_of(block) / MS_ALIGNMENT]
+                                 : NULL;
 
     if (!shelf || shelf->count == SHELF_DEPTH) {
-        coalesce(block);
+        coalesce(arena, block);
         return;
     }
     block->tag |= SHELVED;
@@ -312,7 +291,7 @@ size_t ms_block_requested(const void *payload)
     return ms_block_capacity(payload) - (at(payload, -TAG)->tag >> SLACK_SHIFT);
 }
 
-void ms_block_stock(size_t bytes)
+void ms_arena_stock(struct ms_arena *arena, size_t bytes)
 {
-    grow(size_for(bytes));
+    grow(arena, size_for(bytes));
 }

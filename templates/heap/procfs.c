@@ -16,19 +16,18 @@ static uint64_t number_at(const char *text)
     return number;
 }
 
-uint64_t ms_number_in(const char *path, const char *after, const char *name)
+void ms_each_line(const char *path, bool (*visit)(const char *line, void *state), void *state)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     char chunk[1024], line[128];
-    const char *found = NULL;
-    bool reached = false;
+    bool going = true;
     size_t length = 0;
     ssize_t count;
 
     if (descriptor < 0)
-        return 0;
-    while (!found && (count = read(descriptor, chunk, sizeof(chunk))) > 0) {
-        for (ssize_t i = 0; i < count && !found; i++) {
+        return;
+    while (going && (count = read(descriptor, chunk, sizeof(chunk))) > 0) {
+        for (ssize_t i = 0; i < count && going; i++) {
             if (chunk[i] != '\n') {
                 if (length < sizeof(line) - 1)
                     line[length++] = chunk[i];
@@ -36,10 +35,34 @@ uint64_t ms_number_in(const char *path, const char *after, const char *name)
             }
             line[length] = '\0';
             length = 0;
-            reached |= !strncmp(line, after, strlen(after));
-            found = reached ? strstr(line, name) : NULL;
+            going = visit(line, state);
         }
     }
     close(descriptor);
-    return found ? number_at(found + strlen(name)) : 0;
+}
+
+struct search {
+    const char *after, *name;
+    bool reached;
+    uint64_t number;
+};
+
+static bool look_at(const char *line, void *state)
+{
+    struct search *search = state;
+    const char *found;
+
+    search->reached |= !strncmp(line, search->after, strlen(search->after));
+    found = search->reached ? strstr(line, search->name) : NULL;
+    if (found)
+        search->number = number_at(found + strlen(search->name));
+    return !found;
+}
+
+uint64_t ms_number_in(const char *path, const char *after, const char *name)
+{
+    struct search search = {.after = after, .name = name};
+
+    ms_each_line(path, look_at, &search);
+    return search.number;
 }

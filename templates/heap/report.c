@@ -25,11 +25,12 @@ const char *ms_heap_variable(const char *name)
     return NULL;
 }
 
-void ms_report_open(void)
+bool ms_report_open(void)
 {
     const char *setting = ms_heap_variable("MEMSCOPE_HEAP_REPORT");
 
     snprintf(path, sizeof(path), "%s", setting ? setting : "");
+    return *path;
 }
 
 static bool put(int descriptor, const char *text)
