@@ -96,7 +96,7 @@ def check_environment(environment: Environment, *, is_here: bool) -> None:
             "env",
         )
     for name in environment.passed:
-        if name not in os.environ:
+        if name not in own_environment():
             raise BadValueError(
                 f"{name} is to be passed on, and is not set in memscope's environment",
                 f'Export it, or give it a value, as in "{name}=text".',

@@ -41,6 +41,7 @@ def _spellings(value: str) -> set[str]:
     )
     return {
         value,
+        value.encode(errors="surrogateescape").decode(errors="replace"),
         value.replace("'", "'\\''"),
         re.sub("'+", lambda quotes: f"'\"{quotes[0]}\"'", value),
         re.sub(r'["$`\\]', r"\\\g<0>", value),

@@ -16,7 +16,6 @@
 #define PAUSE_PER_COST 4
 /* Fewer looks would count mostly the moments at which one process wakes another. */
 #define FEWEST_LOOKS 8
-#define DEEPEST_ANCESTRY 64
 
 void begin_census(struct census *census, bool seeks_heap)
 {
@@ -31,20 +30,6 @@ static void plan_next_look(struct census *census, u64 cost)
 
     pause = ms_min(ms_max(pause, SHORTEST_PAUSE), LONGEST_PAUSE);
     census->next = raw_clock() + ms_max(pause, cost * PAUSE_PER_COST);
-}
-
-/* The keeper adopts orphans, so it is an ancestor of all the program's processes. */
-static bool is_ours(pid_t process)
-{
-    struct process_state state;
-    unsigned int depth;
-
-    for (depth = 0; depth < DEEPEST_ANCESTRY && read_state(process, process, &state); depth++) {
-        if (state.parent == getpid())
-            return true;
-        process = state.parent;
-    }
-    return false;
 }
 
 static unsigned int runnable_threads(pid_t process)
@@ -144,7 +129,7 @@ void take_look(const struct keeper *keeper, struct census *census)
         struct process_state state;
 
         /* Lower numbers are older processes, unless the numbers have just wrapped around. */
-        if (process < keeper->first || !is_ours(process))
+        if (process < keeper->first || !descends_from(process, getpid()))
             continue;
         if (census->seeks_heap)
             seek_heap(census, process);

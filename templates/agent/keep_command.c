@@ -159,12 +159,13 @@ static bool sample(struct keeper *keeper)
     struct perf_event_attr inherited = {.inherit = 1, .enable_on_exec = 1};
     struct events events;
     const char *failure = open_events(set, inherited, &events);
-    u64 start, end, peak, count, idle, cpu_time;
+    u64 start, end, peak, count, idle, cpu_time, shared;
     struct usage before, after;
     unsigned int i;
 
     if (failure)
         give_up(keeper, "its events cannot be counted: %s", failure);
+    shared = keeper->program->is_shared ? sharers_time() : 0;
     idle = idle_time(keeper->program);
     before = read_usage();
     start = raw_clock();
@@ -177,6 +178,8 @@ static bool sample(struct keeper *keeper)
     peak = check_run(keeper);
     note_run_time(keeper, end - start);
     fprintf(keeper->report, "{\"start\":%llu,\"end\":%llu,\"peak_heap\":%llu,", start, end, peak);
+    if (keeper->program->is_shared)
+        fprintf(keeper->report, "\"shared\":%lld,", (long long)(sharers_time() - shared));
     fprintf(keeper->report, "\"cpu_time\":%llu,\"idle\":%llu,\"sleeps\":%llu,\"counts\":[",
             cpu_time, idle, after.sleeps - before.sleeps);
     for (i = 0; i < set->count; i++) {

@@ -72,11 +72,17 @@ struct process_state {
     char name[32], letter;
     pid_t parent;
     bool ignores_children;
+    u64 childrens_ticks; /* the CPU time of those that it has waited for */
 };
 bool read_state(pid_t process, pid_t thread, struct process_state *state);
+/* A keeper adopts orphans, so it is an ancestor of all its program's processes. */
+bool descends_from(pid_t process, pid_t ancestor);
 void end_all(struct keeper *keeper);
 /* Of a load: ends it, and reports the CPU time of its whole life, and a comma. */
 void end_load(struct keeper *keeper);
+
+/* Between two runs: the CPU time so far of the other programs that may use this keeper's CPUs. */
+u64 sharers_time(void);
 
 bool has_printed(const struct keeper *keeper, const char *text);
 void report_output(const struct keeper *keeper);

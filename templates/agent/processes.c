@@ -12,10 +12,12 @@
 /* In /proc/PID/stat, as proc(5) numbers them. */
 #define NAME_FIELD 2
 #define IGNORED_SIGNALS_FIELD 33
+#define DEEPEST_ANCESTRY 64
 
 bool read_state(pid_t process, pid_t thread, struct process_state *state)
 {
     char path[64], line[1024], *name, *after_name;
+    u64 childrens_user, childrens_system;
     ssize_t length;
     int file, field;
 
@@ -31,12 +33,27 @@ bool read_state(pid_t process, pid_t thread, struct process_state *state)
     if (!name || !after_name)
         return false;
     snprintf(state->name, sizeof(state->name), "%.*s", (int)(after_name - name - 1), name + 1);
-    if (sscanf(after_name, ") %c %d", &state->letter, &state->parent) != 2)
+    if (sscanf(after_name, ") %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu %llu",
+               &state->letter, &state->parent, &childrens_user, &childrens_system) != 4)
         return false;
+    state->childrens_ticks = childrens_user + childrens_system;
     for (field = NAME_FIELD; field < IGNORED_SIGNALS_FIELD && after_name; field++)
         after_name = strchr(after_name + 1, ' ');
     state->ignores_children = after_name && strtoull(after_name, NULL, 10) >> (SIGCHLD - 1) & 1;
     return true;
+}
+
+bool descends_from(pid_t process, pid_t ancestor)
+{
+    struct process_state state;
+    unsigned int depth;
+
+    for (depth = 0; depth < DEEPEST_ANCESTRY && read_state(process, process, &state); depth++) {
+        if (state.parent == ancestor)
+            return true;
+        process = state.parent;
+    }
+    return false;
 }
 
 static bool is_child(pid_t process)

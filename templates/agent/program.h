@@ -41,6 +41,7 @@ struct program {
     const char *ready;         /* what a load prints once it works; or NULL */
     const char *ready_command; /* a line for the shell that succeeds from then on; or NULL */
     const char *prepare;       /* a line for the shell, before each start; or NULL */
+    bool is_shared;            /* it is observed, and another program has the same CPUs */
     u64 leads; /* others may need it, so it starts before them, and is stopped after them */
     /*
      * Lists of NAME=VALUE, each with a NUL after it, or NULL. The first is added to the agent's

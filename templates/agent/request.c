@@ -166,6 +166,8 @@ static const char *complete(struct request *request)
         if (!program->kind || !program->cpus || !program->argument_count ||
             (i && program->role == MS_OBSERVED))
             return "a program needs a kind, cpus and an argument; only the first can be observed";
+        if (i && !strcmp(program->cpus, request->programs[0].cpus))
+            request->programs[0].is_shared = true;
     }
     visit->regulated = has_budgets();
     visit->interrupts = request->program_count > 0 || visit->regulated || request->sense;

@@ -1,9 +1,11 @@
 """Programs beside the kernel port on the emulated board. QEMU's cycle counter ticks once in each ns."""
 
+import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -59,6 +61,17 @@ stressors = 2
 samples = 2
 rounds = 1
 
+[experiment.served]
+stress = {{ access = "read", size = "64K" }}
+stressors = 1
+samples = 2
+rounds = 1
+observed.prepare = "echo $MODE >input"
+observed.command = "test -e up && echo $(cat input) $TOKEN ${{#TOKEN}} && rm input"
+observed.env = ["MODE=fast", "TOKEN"]
+background.printing = {{ command = "sleep 0.3; echo Listening; exec sleep 600", ready = "Listening" }}
+background.asked = {{ command = "sleep 0.3; : >up; exec sleep 600", ready.command = "test -e up" }}
+
 [experiment.wakeup]
 observed = {{ wakeup = "2 ms", priority = 90 }}
 stress = {{ access = "write", size = "64K" }}
@@ -85,7 +98,7 @@ def ran(tmp_path_factory):
         shutil.copy(source, folder)
     subprocess.run(["aarch64-linux-gnu-gcc", "-DALONE", "placed.c", "-o", "placed"], cwd=folder, check=True)
     campaign = written(folder / "programs.toml", figure_14() + CAMPAIGN)
-    with booted() as board, board.over_ssh(folder) as lab:
+    with booted() as board, board.over_ssh(folder) as lab, mock.patch.dict(os.environ, TOKEN="hunter2"):
         run(campaign, lab, status=1)
         return results_of(campaign, lab), board.shell("dmesg")
 
@@ -174,6 +187,17 @@ def test_a_profile_divides_a_jobs_cycles_among_its_moments(ran):
     assert cycles.sum(axis=0) == pytest.approx(np.ravel(visit["programs"][0]["jobs"]["counts"]))
     assert ((cycles[:3] > 0) & (cycles[:3] < 12 * MS)).any(axis=1).all(), cycles
     assert (cycles[4] == 0).all()
+
+
+def test_variables_ready_and_prepare_reach_a_board(ran):
+    (visit,) = (each for each in records(ran[0]) if "TOKEN" in str(each["programs"]))
+    assert [each["output"] for each in visit["programs"][0]["runs"]] == ["fast *** 7\n"] * 2
+    (stressor,) = (part for part in visit["parts"] if part["role"] == "stress")
+    for each, start, end in zip(
+        visit["programs"][0]["runs"], stressor["start"], stressor["end"], strict=True
+    ):
+        assert start <= each["start"] < each["end"] <= end
+    assert [path for path in ran[0].rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
 
 
 def test_wakeups_are_late_and_never_early(ran):
