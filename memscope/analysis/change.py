@@ -174,7 +174,7 @@ class Comparison:
     new: int
     """Points left out because only B has them."""
     without_tail: int
-    """Points with a deadline whose tail is not judged, since a side took too few jobs."""
+    """Points with a deadline whose p99 is not judged, since a side took too few jobs."""
     steps: Sequence[Move]
     """How each control went from A to B, where both are of one machine."""
 

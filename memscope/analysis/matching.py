@@ -6,6 +6,7 @@ from functools import cache
 from itertools import product
 from typing import Literal
 
+from memscope.analysis.bounds import is_stated
 from memscope.analysis.criterion import Criterion, criterion_of, judged_alike, metric_of
 from memscope.analysis.findings import MAIN_VARIABLES, READINGS, main_points
 from memscope.analysis.observed import (
@@ -25,6 +26,8 @@ from memscope.results.schema import Coordinate
 from memscope.results.sharing import failure_text
 
 _UTILIZATION = "observed_utilization"
+# A few stalls of the machine widen the interval of a p99 so far that they can hide a slow job in every ten.
+_NEARER_TAIL = "p95"
 _UNSTEADY = "the machine kept changing, and was in another state whenever the point was measured"
 
 Place = Mapping[str, Coordinate]
@@ -79,7 +82,7 @@ class Matching:
     new: int = 0
     """How many points only B has, without those that failed."""
     without_tail: set[object] = field(default_factory=set)
-    """The measurements with a deadline of which a side took too few jobs to judge more than the median."""
+    """The measurements with a deadline of which a side took too few jobs for its p99."""
     _criterion: Callable[[Source, str], Criterion] = field(default_factory=lambda: cache(criterion_of))
 
     def add(self, before: Source | None, after: Source | None) -> None:
@@ -150,10 +153,13 @@ class Matching:
             return [second.stat]
         if not has_deadline or variable not in TIMES_OF_A_JOB:
             return ["median"]
+        stats = ["median"]
+        if is_stated(before, _NEARER_TAIL) and is_stated(after, _NEARER_TAIL):
+            stats.append(_NEARER_TAIL)
         if "median" in (first.stat, second.stat):
             self.without_tail.add(after.visit_ids or after)
-            return ["median"]
-        return ["median", second.stat]
+            return stats
+        return [*stats, second.stat]
 
 
 def _variables(source: Source | None) -> dict[DataPoint, str]:

@@ -14,7 +14,7 @@ from memscope.campaign.activity import UNSET, Activity
 from memscope.campaign.any_activity import AnyActivity
 from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.keys import Key
-from memscope.campaign.statistic import MISSES, WITH_A_DEADLINE, is_percentile, parse_statistic, usual_name
+from memscope.campaign.statistic import MISSES, WITH_A_DEADLINE, is_percentile, parse_judged_by
 from memscope.campaign.sweep import Range, Sweep, Tie, single
 from memscope.errors import BadValueError
 from memscope.inputs.cpulist import MOST_CPUS
@@ -26,17 +26,13 @@ from memscope.isolation.mechanism import Mechanism, mechanism_roles, mechanisms
 
 OBSERVED, STRESS, PARTNER, IDLE = "observed", "stress", "partner", "idle"
 TIMING_KEYS = ("duration", "passes", "samples", "rounds", "seed", "sense")
-USUAL_SAMPLES = 15
+USUAL_SAMPLES, USUAL_ROUNDS = 15, 5
 TIMES_OF_A_JOB = ("response", "elapsed")
 """The variables that a deadline bears on."""
 _SET_A_DEADLINE = {"period", "deadline", "utilization"}
 _ROLE_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _MOST_LISTED = 1_000_000
 _sense = time_between("200 ms", "10 min")
-
-
-def _stat(value: object) -> str:
-    return usual_name(parse_statistic(value, [MISSES]))
 
 
 class Settings(Table):
@@ -72,7 +68,7 @@ class Settings(Table):
         description="After each visit, holds its load this long to read power, temperature and clock.",
     )
     metric: str = Field("", description="The variable that it is judged by, such as an extracted figure.")
-    stat: Annotated[str, PlainValidator(_stat, json_schema_input_type=str)] = Field(
+    stat: Annotated[str, PlainValidator(parse_judged_by, json_schema_input_type=str)] = Field(
         "", description="median, mean, min, max, a percentile, or misses. With a deadline p99, else median."
     )
     reuse: StrictBool | None = Field(

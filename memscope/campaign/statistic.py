@@ -27,6 +27,10 @@ def parse_statistic(value: object, further: Sequence[str] = ()) -> str:
     return name
 
 
+def parse_judged_by(value: object) -> str:
+    return usual_name(parse_statistic(value, [MISSES]))
+
+
 def usual_name(stat: str) -> str:
     """A percentile that has a name of its own goes by that."""
     if not stat.startswith("p"):
@@ -59,6 +63,11 @@ def can_state(stat: str, samples: float) -> bool:
     return samples >= samples_needed(stat)
 
 
+def samples_to_reach(stat: str) -> int:
+    """So many that one of them is expected beyond a percentile."""
+    return round(1 / _share_beyond(stat)) if is_percentile(stat) else 1
+
+
 def ample_samples(stat: str) -> int:
     """Enough that a percentile's bound does not rest on the one most extreme sample."""
-    return round(_SAMPLES_BEYOND / _share_beyond(stat)) if is_percentile(stat) else 1
+    return _SAMPLES_BEYOND * samples_to_reach(stat) if is_percentile(stat) else 1

@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from memscope.activities.kind import kind_of
-from memscope.campaign.experiment import IDLE, OBSERVED, PARTNER, STRESS, TIMING_KEYS
+from memscope.campaign.experiment import IDLE, OBSERVED, PARTNER, STRESS, TIMING_KEYS, USUAL_ROUNDS
 from memscope.errors import BadValueError, LackingError
 from memscope.planner.coordinates import CASE, Layout
 from memscope.planner.draft import Asked, Draft
@@ -14,7 +14,6 @@ from memscope.planner.plan import Cell, Group, Interpretation, Isolation, Point,
 from memscope.planner.ties import Values, untie
 from memscope.planner.variants import STRESSORS, Variant, blamed, blaming, samples_for_a_tail
 
-_ROUNDS = 5
 # A tail's bound rests on how the rounds differ, of which five tell little.
 _ROUNDS_FOR_A_TAIL = 20
 _Cpus = tuple[int, ...]
@@ -113,7 +112,7 @@ class Product:
                 )
         defaults = (mechanism.default_rounds(self._settings) for mechanism in self._settings.mechanisms)
         for_a_tail = samples_for_a_tail(self._settings, self._draft.machine)
-        usual = next(filter(None, defaults), _ROUNDS_FOR_A_TAIL if for_a_tail else _ROUNDS)
+        usual = next(filter(None, defaults), _ROUNDS_FOR_A_TAIL if for_a_tail else USUAL_ROUNDS)
         return Timing(duration, passes, samples, rounds or min(usual, samples), seed, sense)
 
     def _groups(self, observed: _Choice, others: Sequence[_Choice], stressors: int) -> tuple[int, ...]:

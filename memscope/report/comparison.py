@@ -100,8 +100,8 @@ def _omissions(comparison: Comparison, pairing: Pairing) -> Iterator[str]:
         yield f"Not judged: {'; '.join(points)}."
     if comparison.without_tail:
         yield (
-            f"The tail of {counted(comparison.without_tail, 'point')} with a deadline is not judged:"
-            f" the {WITH_A_DEADLINE} takes {samples_needed(WITH_A_DEADLINE):,} samples on each side."
+            f"The {WITH_A_DEADLINE} of {counted(comparison.without_tail, 'point')} with a deadline"
+            f" is not judged: it takes {samples_needed(WITH_A_DEADLINE):,} samples on each side."
         )
 
 

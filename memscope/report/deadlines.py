@@ -1,48 +1,22 @@
 """Whether a task kept its deadline, and the largest budget for the stressors with which it did."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 from math import inf
 
 from memscope.analysis.criterion import criterion_of
+from memscope.analysis.deadline_rule import DeadlineRule
 from memscope.analysis.findings import Misses, deadline_misses
 from memscope.analysis.points import DataPoint, Evaluation
 from memscope.analysis.source import Source
 from memscope.campaign.experiment import OBSERVED
 from memscope.campaign.figure import Quantity
-from memscope.campaign.statistic import CONFIDENCE, is_percentile, share_below
+from memscope.campaign.statistic import CONFIDENCE
 from memscope.report.criterion_words import percent
 from memscope.report.labels import Labels, counted
 
 _BUDGET = "stress_budget"
 _MOST_SENTENCES = 6
-
-
-@dataclass(frozen=True)
-class _Rule:
-    """When a deadline counts as kept: if no job is late, or if a percentile is shown to be in time."""
-
-    percentile: str
-
-    @staticmethod
-    def of(source: Source) -> "_Rule":
-        criterion = criterion_of(source)
-        is_about_jobs = criterion.is_chosen and criterion.variable == "response"
-        is_high = is_percentile(criterion.stat) and share_below(criterion.stat) > 0.5
-        return _Rule(criterion.stat if is_about_jobs and is_high else "")
-
-    @property
-    def _allowed(self) -> float:
-        return 1 - share_below(self.percentile)
-
-    def is_kept(self, misses: Misses) -> bool:
-        return (
-            misses.rate.high <= self._allowed if self.percentile else bool(misses.jobs and not misses.missed)
-        )
-
-    def is_broken(self, misses: Misses) -> bool:
-        return misses.rate.low > self._allowed if self.percentile else bool(misses.missed)
 
 
 def miss_rate(misses: Misses) -> str:
@@ -64,7 +38,10 @@ def deadline_verdicts(source: Source) -> list[str]:
     }
     if not (points := list(measured.values())):
         return []
-    rule, worst = _Rule.of(source), max(points, key=lambda each: (each.share, -each.jobs))
+    rule, worst = (
+        DeadlineRule.of(criterion_of(source)),
+        max(points, key=lambda each: (each.share, -each.jobs)),
+    )
     late = sum(bool(each.missed) for each in points)
     if not late:
         each = "" if len(points) == 1 else " at a point"
@@ -104,7 +81,7 @@ def largest_budgets(source: Source) -> list[str]:
             sweeps.setdefault(tuple(point.keys.get(name) for name in others), []).append(point)
     unstressed = [point for point in points if point.keys.get("stressors") == 0]
     stamp = "EMULATED, so of no use for a real board: " if source.emulated else ""
-    rule, sentences = _Rule.of(source), []
+    rule, sentences = DeadlineRule.of(criterion_of(source)), []
     for sweep in list(sweeps.values())[:_MOST_SENTENCES]:
         verdict = _verdict(rule, sorted(sweep, key=_budget), _same_task(sweep[0], unstressed))
         place = Labels(sweep[0].source.shape.keys).describe(sweep[0].keys, others)
@@ -124,7 +101,7 @@ def _same_task(stressed: DataPoint, unstressed: Sequence[DataPoint]) -> DataPoin
     )
 
 
-def _verdict(rule: _Rule, points: Sequence[DataPoint], alone: DataPoint | None) -> str:
+def _verdict(rule: DeadlineRule, points: Sequence[DataPoint], alone: DataPoint | None) -> str:
     if alone is None or alone.missing:
         lack = "there is no point without stress" if alone is None else "its point without stress failed"
         return f"{_largest_safe(rule, points)}; whether the task is late alone is unknown, since {lack}"
@@ -139,7 +116,7 @@ def _verdict(rule: _Rule, points: Sequence[DataPoint], alone: DataPoint | None) 
     )
 
 
-def _largest_safe(rule: _Rule, points: Sequence[DataPoint]) -> str:
+def _largest_safe(rule: DeadlineRule, points: Sequence[DataPoint]) -> str:
     """A budget counts only if all smaller ones were safe too."""
     safe = list(takewhile(rule.is_kept, map(Misses.at, points)))
     labels = Labels.of(point.source for point in points)

@@ -28,6 +28,7 @@ from memscope.report.criterion_words import (
 )
 from memscope.report.deadlines import deadline_verdicts
 from memscope.report.labels import Labels, Unit, evenly, name_label, one_line, readable_unit
+from memscope.report.lateness import lateness_lines
 from memscope.report.state_words import state_line
 from memscope.report.validity import validity_warnings
 
@@ -67,6 +68,7 @@ def headline(dataset: xr.Dataset, failed_checks: Sequence[str] = ()) -> Renderab
         Text(one_line(f"{source.experiment} on {source.platform}: {_subject(points, units, stats)}"), "bold"),
         *tables,
         *map(Text, deadline_verdicts(source)),
+        *map(Text, lateness_lines(source)),
         *(Text(line, "yellow") for line in lack_of_samples(source, everything)),
         *(Text(line, "dim") for line in (" ".join(notes), thinned) if line),
         *(Text(warning, "yellow") for warning in validity_warnings(source, points)),

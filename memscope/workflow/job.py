@@ -34,7 +34,7 @@ from memscope.workflow.folder import write_if_changed
 from memscope.workflow.job_records import JobRecords
 from memscope.workflow.planning import Options, Planned
 from memscope.workflow.progress import ProgressDisplay
-from memscope.workflow.recall import recall
+from memscope.workflow.recall import recall, with_stored_samples
 from memscope.workflow.status import expected_time, status_lines
 from memscope.workflow.verified import kept_verification
 
@@ -84,9 +84,12 @@ class Job:
                 connected.port,
                 lookup_on(connected.target),
             )
-        planned = Planned.make(
-            self.campaign, options.only, connected.platform, machine, conditions, port, lookup
-        )
+        where = (options.only, connected.platform, machine, conditions, port, lookup)
+        planned = Planned.make(self.campaign, *where)
+        if options.offline and stored:
+            as_measured = with_stored_samples(self.campaign, planned.plan, self._runs, stored)
+            if as_measured is not self.campaign:
+                self.campaign, planned = as_measured, Planned.make(as_measured, *where)
         if not options.offline:
             refuse_false_data(self.campaign, planned.plan, connected.verification)
         self.plan, self.figures = planned.plan, planned.figures

@@ -231,6 +231,10 @@ class Study:
         for job in self.jobs.values():
             self.display.say(job.status())
 
+    def opening(self, campaign: str) -> Sequence[str]:
+        """The paragraphs that head its report. Only a command that writes its own campaigns has any."""
+        return ()
+
     def judgements(self, campaign: str) -> list["Judgement"]:
         """Its datasets must have been made."""
         from memscope.workflow.judging import judge_claims
@@ -299,9 +303,8 @@ class Study:
 
             figures = [self.results / f"{name}.png" for name in self.drawings(campaign)]
             datasets = [self.results / path for path in self.datasets(campaign)]
-            write_report(
-                datasets, figures, self.results / campaign / "report.html", self.judgements(campaign)
-            )
+            out = self.results / campaign / "report.html"
+            write_report(datasets, figures, out, self.judgements(campaign))
             write_index(self.results)
             folders = [self.results / campaign, *(job.folder for job in self.jobs_of(campaign))]
             for folder in folders:

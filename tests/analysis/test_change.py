@@ -245,9 +245,9 @@ def test_missed_deadlines_are_judged_by_their_rounds(before, after, status):
 
 
 def test_the_interval_of_misses_that_come_by_chance_is_newcombes():
-    misses = compared(task(1, [10] * 5), task(2, [20] * 5)).changes[2].estimate
-    # The median, the p99 and the misses share the risk.
-    first, second = (stats.binomtest(count, 500).proportion_ci(1 - 0.05 / 3, "wilson") for count in (50, 100))
+    misses = compared(task(1, [10] * 5), task(2, [20] * 5)).changes[3].estimate
+    # The median, two percentiles and the misses share the risk.
+    first, second = (stats.binomtest(count, 500).proportion_ci(1 - 0.05 / 4, "wilson") for count in (50, 100))
     assert misses.low == pytest.approx(0.1 - np.hypot(0.2 - second.low, first.high - 0.1))
     assert misses.high == pytest.approx(0.1 + np.hypot(second.high - 0.2, 0.1 - first.low))
 

@@ -187,7 +187,7 @@ def test_worst_case_reports_fresh_samples_and_leaves_their_campaign(small_caches
     assert len(earlier) > 12
     assert not earlier & set(" ".join(data["visit_ids"].values.ravel()).split())
     kept = data["latency"].to_dataframe().dropna(subset="latency")
-    medians = kept.groupby(["case", "round"])["latency"].median().groupby("case").median()
+    medians = kept.groupby("case")["latency"].median()
     for case in ("sequential write", "best letter", "found"):
         assert re.search(rf"(?m)^  {case} +{medians[case] / medians['alone']:.2f}× \(", done.out)
     (experiment,) = tomllib.loads(Path("v-worst.toml").read_text())["experiment"].values()

@@ -7,7 +7,8 @@ import pytest
 
 from memscope.decisions.characterize.survey import distinct_pools
 from memscope.decisions.worst_case import hunt
-from memscope.decisions.worst_case.hunt import ALONE, FOUND, Hunt
+from memscope.decisions.worst_case.catch import ALONE, FOUND
+from memscope.decisions.worst_case.hunt import Hunt
 from memscope.decisions.worst_case.search import Search
 from memscope.decisions.worst_case.stressors import Stressors
 from memscope.decisions.worst_case.victim import Victim

@@ -14,6 +14,7 @@ from memscope.activities.users_program import ProgramActivity
 from memscope.campaign.accesses import Access
 from memscope.campaign.any_activity import AnyActivity
 from memscope.campaign.experiment import check_names
+from memscope.campaign.statistic import MISSES, parse_judged_by
 from memscope.decisions.place.pages import AMOUNTS, read_pages
 from memscope.errors import BadValueError, InputError, Location
 from memscope.inputs.document import Document
@@ -61,6 +62,7 @@ class TaskEntry(Table):
     pools: _Pools | None = None
     time: _Time | None = None
     deadline: _Time | None = None
+    stat: Annotated[str, PlainValidator(parse_judged_by)] = ""
     waiting: _Share | None = None
     streaming: bool = False
     critical: bool = True
@@ -75,6 +77,15 @@ class TaskEntry(Table):
         return isinstance(self.run, ProgramActivity)
 
     @property
+    def job_deadline(self) -> int | None:
+        """For each job or run of a program: the task's, or else that which its run has of its own."""
+        if self.run is None or not self.is_program:
+            return None
+        given = {key: sweep.items[0] for key, sweep in self.run.sweeps().items()}
+        found = (self.deadline, given.get("deadline"), given.get("period"))
+        return next((each for each in found if isinstance(each, int)), None)
+
+    @property
     def buffers(self) -> int:
         """How many buffers its threads have together, if its run is a loop."""
         access = self.run.access.items[0] if isinstance(self.run, AccessActivity) else None
@@ -86,6 +97,10 @@ class TaskEntry(Table):
             raise BadKeyError(
                 "size is for a task whose memory is one piece", "Keep it, or the objects.", "size"
             )
+        if self.stat and not self.is_program:
+            raise BadKeyError("stat is for a task that runs as a program", "Remove the key.", "stat")
+        if self.stat == MISSES and not self.job_deadline:
+            raise BadKeyError("without a deadline there are no misses", "Add a deadline.", "stat")
         if self.run is None:
             return self
         for key in _NOT_OF_A_RUN:

@@ -2,28 +2,42 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from math import isnan, nan
+from math import ceil, isnan, nan
 
 import numpy as np
 import xarray as xr
 
-from memscope.analysis.intervals import Ratio, paired_ratio
+from memscope.analysis.criterion import Criterion, criterion_of
+from memscope.analysis.deadline_rule import DeadlineRule
+from memscope.analysis.findings import Misses
+from memscope.analysis.intervals import Ratio
 from memscope.analysis.leeway import Leeway
 from memscope.analysis.source import Source
+from memscope.campaign.statistic import MISSES, WITH_A_DEADLINE, is_percentile, samples_needed
 from memscope.decisions.characterize.pools import Buffer
 from memscope.decisions.place.advice import Advice
 from memscope.decisions.place.costs import Predicted, pool_costs, slowdown_in
 from memscope.decisions.place.sensitivity import activity, timing
 from memscope.decisions.profile import State
-from memscope.decisions.readings import failure_of, is_too_short, is_unsteady, responses_of, times_by_case
+from memscope.decisions.readings import (
+    failure_of,
+    is_too_short,
+    is_unsteady,
+    points_by_case,
+    slowdown_of_case,
+)
 from memscope.decisions.states import change_between, leeway_between, state_of, unpublished
 from memscope.errors import BadValueError
+from memscope.report.deadlines import miss_rate
 from memscope.report.state_words import state_line
 from memscope.workflow.chain import Keys
 
 _ALONE, _PLACED = "reference, alone", "as placed"
 _MARGIN = 1.1
 _MOSTLY = 0.5
+# Each round starts the program anew, so it must be long enough to meet a slow job that comes now and then.
+_ROUNDS_FOR_A_TAIL, _LEAST_IN_A_ROUND = 10, 20
+_TO_SPARE = 1.08
 # A program that is not observed has none of these.
 _OF_THE_OBSERVED = ("events", "timeout", "profile")
 
@@ -42,6 +56,8 @@ class Trial:
     """In ns, for each job of a program that runs itself."""
     state: State | None = None
     """That of the machine, when what the prediction rests on was measured."""
+    stat: str = ""
+    """As the task gives it; empty if it does not."""
 
 
 @dataclass(frozen=True)
@@ -152,6 +168,18 @@ class _Stage:
                 ends += other.load * (costs.extra[:, pool] * (weights > 0)).max(axis=1)
         return costs.predicted(ends.tolist())
 
+    def _timing(self, stat: str, deadline: int | None) -> Keys:
+        """A percentile gets just the samples that it takes, and a few to spare for skipped releases."""
+        profile = self.situation.profile
+        if stat in ("", MISSES):
+            stat = WITH_A_DEADLINE if deadline else "median"
+        if stat == "median" or profile.emulated:
+            return timing(profile)
+        if not is_percentile(stat):
+            return {**timing(profile), "stat": stat}
+        in_a_round = max(ceil(_TO_SPARE * samples_needed(stat) / _ROUNDS_FOR_A_TAIL), _LEAST_IN_A_ROUND)
+        return {"samples": in_a_round * _ROUNDS_FOR_A_TAIL, "rounds": _ROUNDS_FOR_A_TAIL, "stat": stat}
+
     def trial(self, index: int) -> Trial:
         task, reference = self.tasks[index], self.situation.pools.index(self.situation.reference)
         if self._runs(index):
@@ -173,11 +201,11 @@ class _Stage:
             _ALONE: {"observed": alone},
             _PLACED: {"observed": placed, **({"background": background} if background else {})},
         }
-        experiment = {**timing(self.situation.profile), "cases": cases}
-        timed = self._runs(index) and self.entries[index].is_program
-        deadline = self.entries[index].deadline if timed else None
+        entry = self.entries[index]
+        deadline, stat = (None, "") if stand_in else (entry.job_deadline, entry.stat)
+        experiment = {**self._timing(stat, deadline), "cases": cases}
         state = self.situation.cluster_of(task.name).state if stand_in else self.situation.state_of(task.name)
-        return Trial(task.name, stand_in, predicted, limit, experiment, deadline, state)
+        return Trial(task.name, stand_in, predicted, limit, experiment, deadline, state, stat)
 
 
 def trials(advice: Advice) -> dict[str, Trial]:
@@ -215,8 +243,10 @@ def verdicts(
 ) -> Iterator[Verdict]:
     for name, trial in found.items():
         dataset = datasets[name]
-        times = times_by_case(dataset)
-        measured = paired_ratio(times[_ALONE], times[_PLACED])
+        criterion = criterion_of(Source.of(dataset))
+        # The campaign names the statistic even where the task leaves it to the default.
+        criterion = replace(criterion, is_chosen=trial.stat == criterion.stat)
+        measured = slowdown_of_case(dataset, criterion, _PLACED, _ALONE)
         if failure := failure_of(dataset, _ALONE) or failure_of(dataset, _PLACED):
             yield Verdict(trial, measured, f"FAILED: {failure}", False)
         elif emulated:
@@ -224,22 +254,51 @@ def verdicts(
         elif is_too_short(dataset, _ALONE):
             yield Verdict(trial, Ratio(nan), "TOO SHORT TO TIME", False)
         else:
-            yield _timed_verdict(trial, dataset, measured)
+            yield _timed_verdict(trial, dataset, criterion, measured)
 
 
-def _timed_verdict(trial: Trial, dataset: xr.Dataset, measured: Ratio) -> Verdict:
+def _late_jobs(trial: Trial, dataset: xr.Dataset, on_times: float) -> Misses | None:
+    """Those that are past the task's deadline once their times are scaled. None without a deadline."""
+    jobs = points_by_case(dataset, "response").get(_PLACED) if trial.deadline else None
+    if not (trial.deadline and jobs):
+        return None
+    return Misses.at(replace(jobs, samples=(jobs.samples * on_times <= trial.deadline).astype(float)))
+
+
+def _against_the_prediction(trial: Trial, stat: str, typical: Ratio, measured: Ratio) -> tuple[str, bool]:
+    """The prediction and its limit are of the median. Another statistic must not be worse either."""
+    text, sound = judge(trial, typical)
+    if stat == "median" or not sound:
+        return text, sound
+    if isnan(measured.value):
+        return f"TOO FEW JOBS FOR THE {stat.upper()}", False
+    own, sound = judge(replace(trial, limit=None), measured)
+    if not sound:
+        return f"{own} at the {stat}", False
+    return text if own == text else f"median {text}, {stat} {own}", True
+
+
+def _scaled(ratio: Ratio, by: float) -> Ratio:
+    return Ratio(ratio.value * by, ratio.low * by, ratio.high * by)
+
+
+def _timed_verdict(trial: Trial, dataset: xr.Dataset, criterion: Criterion, measured: Ratio) -> Verdict:
     """A verdict stands if it would be the same whatever part a change of the machine had."""
-    responses = responses_of(dataset, _PLACED) if trial.deadline else np.empty(0)
+    typical = slowdown_of_case(dataset, replace(criterion, stat="median"), _PLACED, _ALONE)
+    rule = DeadlineRule.of(criterion)
     state = state_of(dataset)
     machine = leeway_between(trial.state, state)
     if not machine.moved:
         machine = Leeway()
 
     def outcome(on_times: float, on_ratio: float) -> tuple[str, bool]:
-        if trial.deadline and (late := int((responses * on_times > trial.deadline).sum())):
-            return f"{late} OF {len(responses)} PAST ITS DEADLINE", False
-        ends = (end * on_ratio for end in (measured.value, measured.low, measured.high))
-        return judge(trial, Ratio(*ends))
+        late = _late_jobs(trial, dataset, on_times)
+        if late and not rule.is_kept(late):
+            return f"{late.missed} OF {late.jobs} PAST ITS DEADLINE", False
+        text, sound = _against_the_prediction(
+            trial, criterion.stat, _scaled(typical, on_ratio), _scaled(measured, on_ratio)
+        )
+        return f"{text}; {late} late, {miss_rate(late)}" if late and sound else text, sound
 
     text, sound = outcome(1, 1)
     if isnan(measured.low) and any(is_unsteady(dataset, case) for case in (_ALONE, _PLACED)):

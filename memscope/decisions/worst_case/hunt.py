@@ -2,29 +2,35 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from math import nan
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import xarray as xr
 from optuna.trial import FixedTrial
 
-from memscope.analysis.intervals import Ratio, paired_ratio
-from memscope.analysis.samples import Floats
+from memscope.analysis.criterion import Criterion, criterion_of
 from memscope.analysis.source import Source
 from memscope.analysis.states import state_note
+from memscope.campaign.experiment import OBSERVED
+from memscope.campaign.statistic import samples_to_reach
 from memscope.decisions.profile import State
 from memscope.decisions.readings import (
     failure_of,
     has_value,
     is_too_short,
+    misses_by_case,
+    seconds_for_a_sample,
     times_by_case,
     warnings_of,
     was_disturbed,
     why_no_value,
 )
 from memscope.decisions.states import change_between, state_of, why_measure_again
+from memscope.decisions.worst_case.catch import ALONE as ALONE
+from memscope.decisions.worst_case.catch import FOUND, LETTER, USUAL, Catch
+from memscope.decisions.worst_case.catch import conclusion as conclusion
 from memscope.decisions.worst_case.rankings import Rankings
 from memscope.decisions.worst_case.search import Search
 from memscope.decisions.worst_case.stressors import Stressor, Stressors
@@ -32,15 +38,16 @@ from memscope.decisions.worst_case.victim import Victim
 from memscope.decisions.written import write_campaign
 from memscope.errors import InputError, RunError
 from memscope.inputs.units import rough_time
+from memscope.inputs.validation import fold_keys
 from memscope.report.labels import counted
 from memscope.report.state_words import state_line
 from memscope.workflow.chain import CampaignChain, Keys, Measured, campaign_text
 from memscope.workflow.job import NothingMeasuredError
 
-ALONE, USUAL, LETTER, FOUND = "alone", "sequential write", "best letter", "found"
-
-_EXPERIMENT = "worst-case"
+_EXPERIMENT, _CONFIRMATION = "worst-case", "confirmation"
 _SAMPLES_IN_A_ROUND = 5
+# In seconds. One run of a command that takes longer is steady enough for a round.
+_LONG_RUN = 0.1
 _FINALISTS, _LETTERS_IN_THE_FINAL = 4, 2
 # Further finalists from a second state of the machine.
 _GUESTS = 2
@@ -54,21 +61,8 @@ _SECONDS_FOR_A_REPORT = 5
 _CAUTION = 0.8
 # Of a last measurement that the machine's state has spoiled.
 _MOST_REPEATS = 2
-
-
-@dataclass(frozen=True)
-class Catch:
-    stressors: Mapping[str, Stressor]
-    times: Mapping[str, Floats]
-    """By case, the rounds of the last measurement, which played no part in choosing the winner."""
-    tried: int
-    heading: str
-    """What must be said first of the machine's state; empty if nothing."""
-    warnings: Sequence[str]
-    report: Path
-
-    def against(self, case: str, other: str) -> Ratio:
-        return paired_ratio(self.times[other], self.times[case])
+# A score is the logarithm of a time. With this weight, times only break ties between shares of late jobs.
+_WEIGHT_OF_MISSES = 1000
 
 
 def _within(limits: tuple[int, int], rounds: float) -> int:
@@ -85,11 +79,15 @@ class Hunt:
         self._usual = stressors.draw(FixedTrial(dict(stressors.usual)))
         self._campaigns = self._batches = self._visits = 0
         self._measuring = self._overhead = 0.0
+        self._criterion: Criterion | None = None
+        self._observes_runs = "command" in fold_keys(cast(Keys, victim.keys[OBSERVED]))
+        self._samples = 1 if self._observes_runs else _SAMPLES_IN_A_ROUND
+        """Of each round. The pilot decides both."""
         self._failures: dict[Stressor, str] = {}
         """Why each trial failed, unless the reason was a disturbance."""
 
     def _experiment(self, cases: Mapping[str, Keys], rounds: int) -> Keys:
-        timing = {"samples": rounds * _SAMPLES_IN_A_ROUND, "rounds": rounds, "seed": self._campaigns}
+        timing = {"samples": rounds * self._samples, "rounds": rounds, "seed": self._campaigns}
         return {**self._victim.keys, **timing, "cases": cases}
 
     def _measure(self, name: str, cases: Mapping[str, Keys], rounds: int, since: float) -> xr.Dataset:
@@ -120,12 +118,15 @@ class Hunt:
             if not was_disturbed(fault.cause):
                 self._failures |= dict.fromkeys(batch, fault.cause.partition("\n")[0])
             return dict.fromkeys(batch, nan), None
-        times, scores = times_by_case(dataset), {}
+        times, scores = times_by_case(dataset, self._criterion), {}
+        misses = misses_by_case(dataset) if self._criterion and self._criterion.by_misses else {}
         for each in batch:
             if not was_disturbed(failure := failure_of(dataset, str(each))):
                 self._failures[each] = failure
             own = times[str(each)]
             scores[each] = float(np.nanmean(np.log(own))) if has_value(own) else nan
+            if str(each) in misses:
+                scores[each] += _WEIGHT_OF_MISSES * misses[str(each)].share
         return scores, state_of(dataset)
 
     @property
@@ -143,6 +144,17 @@ class Hunt:
             self._end - time.monotonic() - visits * self._visit - 2 * self._overhead - _SECONDS_FOR_A_REPORT
         )
 
+    def _take_criterion(self, pilot: xr.Dataset) -> Criterion:
+        """Decides how many samples a round has, and corrects the pilot's cost for them."""
+        source, in_the_pilot = Source.of(pilot), self._samples
+        self._criterion = criterion = criterion_of(source, with_enough_samples=not source.emulated)
+        pace = seconds_for_a_sample(pilot)
+        self._samples = 1 if self._observes_runs and pace > _LONG_RUN else _SAMPLES_IN_A_ROUND
+        # A round must reach as far into the tail as a percentile lies. Five rounds then suffice to state it.
+        self._samples = max(self._samples, samples_to_reach(criterion.stat))
+        self._measuring += self._visits * (self._samples - in_the_pilot) * pace
+        return criterion
+
     def _pilot(self, letters: int) -> None:
         """Measures how long a visit takes."""
         if refusal := self._stressors.refusal(self._usual):
@@ -158,13 +170,20 @@ class Hunt:
         for case in cases:
             if not was_disturbed(failure := failure_of(dataset, case)):
                 raise RunError(f'the victim failed, in the case "{case}": {failure}')
-        if not self._chain.machine.emulated and is_too_short(dataset, ALONE):
+        criterion, emulated = self._take_criterion(dataset), self._chain.machine.emulated
+        if not emulated and criterion.variable == "response" and is_too_short(dataset, ALONE):
             raise RunError("the victim is too short to time", "Give it more work to do.")
         if (lacking := (letters + _SMALLEST_BATCH) * self._visit + 2 * self._overhead - self._spare()) > 0:
+            shorter = ""
+            if self._samples > _SAMPLES_IN_A_ROUND:
+                shorter = (
+                    f" For the {criterion.stat} a trial has {self._samples:,} samples;"
+                    f' with stat = "median" it has {_SAMPLES_IN_A_ROUND}.'
+                )
             raise InputError(
                 f"--time: a trial takes {self._visit:.2g} s and a build {self._overhead:.2g} s, "
                 "which leaves no time to search",
-                f"Give at least {rough_time(2e9 * (self._seconds + lacking))}.",
+                f"Give at least {rough_time(2e9 * (self._seconds + lacking))}.{shorter}",
             )
 
     def _explore(self) -> None:
@@ -234,7 +253,7 @@ class Hunt:
         left = self._end - time.monotonic() - self._overhead - _SECONDS_FOR_A_REPORT
         return _CAUTION * left / self._visit / (1 + len(set(chosen.values())))
 
-    def _measure_anew(self, chosen: Mapping[str, Stressor], out: Path) -> Measured:
+    def _measure_anew(self, chosen: Mapping[str, Stressor], chosen_in: State | None, out: Path) -> Measured:
         cases = {ALONE: {}, **{name: each.case for name, each in chosen.items()}}
         rounds = _within(_LAST_ROUNDS, self._rounds_left(chosen))
         campaign = {
@@ -244,16 +263,16 @@ class Hunt:
         }
         notes = ["EMULATED: the search saw no real timing."] if self._chain.machine.emulated else []
         text = write_campaign(out, campaign, self._chain.display.say, *notes)
-        return self._chain.measure("confirmation", text, report=True)
+        return self._chain.measure(_CONFIRMATION, text, report=True)
 
     def _confirm(self, chosen: Mapping[str, Stressor], chosen_in: State | None, out: Path) -> Catch:
-        measured = self._measure_anew(chosen, out)
+        measured = self._measure_anew(chosen, chosen_in, out)
         for _ in range(_MOST_REPEATS):
             reason = why_measure_again(measured.datasets.values(), [chosen_in])
             if not reason or self._rounds_left(chosen) < _LAST_ROUNDS[0]:
                 break
             self._chain.display.say(f"{reason} Measuring what was found once more.")
-            measured = self._measure_anew(chosen, out)
+            measured = self._measure_anew(chosen, chosen_in, out)
         dataset = measured.datasets[_EXPERIMENT]
         times = times_by_case(dataset)
         for case in (ALONE, FOUND):
@@ -262,6 +281,11 @@ class Hunt:
                     f'the last measurement failed, in the case "{case}": {why_no_value(dataset, case)[0]}',
                     f"What was found is in {out}; run that campaign to confirm it.",
                 )
+        return self._catch(chosen, chosen_in, dataset, out)
+
+    def _catch(
+        self, chosen: Mapping[str, Stressor], chosen_in: State | None, dataset: xr.Dataset, out: Path
+    ) -> Catch:
         heading = [state_line(Source.of(dataset))]
         if change := change_between(chosen_in, state_of(dataset)):
             heading.append(
@@ -269,8 +293,8 @@ class Hunt:
                 f" run {out} to measure these again."
             )
         warnings = [*warnings_of(dataset), *self._states_met(), *self._failed_trials()]
-        report = measured.folder.parent / "report.html"
-        return Catch(chosen, times, self._rankings.tried, " ".join(heading).strip(), warnings, report)
+        report = self._chain.folder / _CONFIRMATION / "report.html"
+        return Catch(chosen, dataset, self._rankings.tried, " ".join(heading).strip(), warnings, report)
 
     def _states_met(self) -> list[str]:
         first, *others = self._rankings.by_merit
@@ -289,23 +313,3 @@ class Hunt:
         stressor, failure = next(iter(self._failures.items()))
         count = counted(len(self._failures), "trial")
         return [f"{count} failed and could not be ranked. The first was {stressor}: {failure}"]
-
-
-def conclusion(catch: Catch) -> list[str]:
-    overall = catch.against(FOUND, ALONE)
-    if overall.may_be_noise or overall.value < 1:
-        return ["The fresh samples do not confirm that it slows the victim at all."]
-    lines = []
-    for case in (USUAL, LETTER):
-        if not has_value(catch.times[case]):
-            lines.append(f"The {case} has no valid sample to hold it against.")
-            continue
-        against = catch.against(FOUND, case)
-        verdict = "worse than" if against.value > 1 else "milder than"
-        if against.may_be_noise:
-            verdict = "not told apart from"
-        if catch.stressors[case] == catch.stressors[FOUND]:
-            lines.append(f"Nothing worse than the {case} was found.")
-        else:
-            lines.append(f"What was found is {verdict} the {case}: {against}.")
-    return lines
