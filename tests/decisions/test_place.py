@@ -272,9 +272,12 @@ def test_a_measurement_is_held_against_the_prediction(measured, verdict):
     assert judge(Trial("a", None, Predicted(2.0), 3.0, {}), measured) == verdict
 
 
-@pytest.mark.parametrize(("deadline", "text"), [(2005, "2 OF 5 PAST ITS DEADLINE"), (2050, "as predicted")])
+@pytest.mark.parametrize(
+    ("deadline", "text"),
+    [(2005, "2 OF 5 PAST ITS DEADLINE"), (2050, "as predicted; 0 of 5 late, a rate below 52%")],
+)
 def test_late_jobs_fail_a_task_whose_typical_time_meets_its_deadline(deadline, text):
     data = dataset_of(response={"reference, alone": 1000, "as placed": 2000})
     trial = Trial("a", None, Predicted(2.0), deadline / 1000, {}, deadline)
     (verdict,) = verdicts({"e": trial}, {"e": data}, emulated=False)
-    assert (verdict.text, verdict.sound) == (text, text == "as predicted")
+    assert (verdict.text, verdict.sound) == (text, text.startswith("as predicted"))

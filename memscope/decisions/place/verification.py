@@ -28,7 +28,7 @@ from memscope.decisions.readings import (
 )
 from memscope.decisions.states import change_between, leeway_between, state_of, unpublished
 from memscope.errors import BadValueError
-from memscope.report.deadlines import miss_rate
+from memscope.report.criterion_words import percent
 from memscope.report.state_words import state_line
 from memscope.workflow.chain import Keys
 
@@ -298,7 +298,9 @@ def _timed_verdict(trial: Trial, dataset: xr.Dataset, criterion: Criterion, meas
         text, sound = _against_the_prediction(
             trial, criterion.stat, _scaled(typical, on_ratio), _scaled(measured, on_ratio)
         )
-        return f"{text}; {late} late, {miss_rate(late)}" if late and sound else text, sound
+        if late and sound:
+            text += f"; {late} late, a rate below {percent(late.rate.high)}"
+        return text, sound
 
     text, sound = outcome(1, 1)
     if isnan(measured.low) and any(is_unsteady(dataset, case) for case in (_ALONE, _PLACED)):
