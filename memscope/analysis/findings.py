@@ -103,6 +103,19 @@ class Contrast:
         valid = [point for point in self.stressed if not point.missing]
         return max(valid, key=badness) if valid else next(iter(self.stressed), None)
 
+    @property
+    def longest(self) -> DataPoint | None:
+        """Of those under stress, the one with the greatest sample."""
+        return max(self.stressed, key=lambda point: 0 if point.missing else point.samples.max(), default=None)
+
+    def most_missed(self, misses: MissesByPlace) -> DataPoint | None:
+        """Of those under stress."""
+
+        def share(point: DataPoint) -> float:
+            return misses[point.place].share if point.place in misses else -1
+
+        return max(self.stressed, key=share, default=None)
+
     def _missed_at(self, point: DataPoint) -> float:
         return self.misses[point.place].share if point.place in self.misses else 0
 

@@ -34,7 +34,8 @@ _MOST_GAPS = 10
 _DISTURBED = 0.2
 
 
-def _cells(change: Change) -> list[str]:
+def change_cells(change: Change) -> list[str]:
+    """Its estimate, its interval and its verdict."""
     value, low, high = change.estimate
     verdict = f"{change.verdict}, spans runs" if change.spans_runs else change.verdict
     if change.too_short:
@@ -59,7 +60,7 @@ def _changes(comparison: Comparison, names: Names) -> list[RenderableType]:
     for heading in ("A", "B", "slowdown", "interval", ""):
         table.add_column(heading, justify="right" if heading else "left", no_wrap=True)
     for change in shown:
-        cells = [names.of_change(change), *both_values(change), *_cells(change)]
+        cells = [names.of_change(change), *both_values(change), *change_cells(change)]
         table.add_row(*map(Text, cells), style="bold" if change.found else None)
     notes = [method(comparison)]
     if len(shown) < len(comparison.changes):
@@ -91,6 +92,12 @@ def comparison_text(comparison: Comparison, pairing: Pairing) -> RenderableType:
         *(Text(line, "red") for line in _gaps(comparison, names)),
         Text(conclusion(comparison), "bold"),
     )
+
+
+def comparison_warnings(comparison: Comparison, pairing: Pairing) -> list[str]:
+    """What `comparison_text` shows in yellow."""
+    lines = [state_heading(comparison, pairing), *_omissions(comparison, pairing), *_disturbances(pairing)]
+    return [line for line in lines if line]
 
 
 def _omissions(comparison: Comparison, pairing: Pairing) -> Iterator[str]:

@@ -167,7 +167,7 @@ def _maxima(shown: Sequence[Contrast]) -> list[Column]:
             return "–"
         return readable_unit("ns", [_longest([point])]).amount(_longest([point]))
 
-    worst = [max(each.stressed, key=lambda point: _longest([point]), default=None) for each in shown]
+    worst = [setting.longest for setting in shown]
     alone = [cell(setting.alone) for setting in shown]
     return _alone_and_worst("maximum", shown, alone, list(map(cell, worst)), worst)
 
@@ -176,10 +176,7 @@ def _missed(shown: Sequence[Contrast], misses: MissesByPlace) -> list[Column]:
     def cell(point: DataPoint | None) -> str:
         return str(misses.get(point.place, "–")) if point else "–"
 
-    def share(point: DataPoint) -> float:
-        return misses[point.place].share if point.place in misses else -1
-
-    worst = [max(setting.stressed, key=share, default=None) for setting in shown]
+    worst = [setting.most_missed(misses) for setting in shown]
     alone = [cell(setting.alone) for setting in shown]
     return _alone_and_worst("deadlines missed", shown, alone, list(map(cell, worst)), worst)
 
