@@ -22,8 +22,7 @@ from memscope.decisions.place.verification import Trial, verdicts, verification_
 from memscope.decisions.profile import Profile, State, read_profile
 from memscope.decisions.states import change_between, profile_heading, state_of
 from memscope.decisions.worst_case import hunt
-from memscope.decisions.worst_case.catch import ALONE, FOUND
-from memscope.decisions.worst_case.hunt import Hunt
+from memscope.decisions.worst_case.hunt import ALONE, FOUND, Hunt
 from memscope.decisions.worst_case.search import Search
 from memscope.decisions.worst_case.stressors import Stressors
 from memscope.decisions.worst_case.victim import Victim
