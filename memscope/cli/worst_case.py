@@ -12,7 +12,7 @@ from memscope.cli.text import columns, printable
 from memscope.errors import InputError
 
 # Of a command, at the least: the paper's letters, a batch, the play-off and the last measurement.
-_LEAST_RUNS = 300
+_LEAST_RUNS = 100
 
 
 def worst_case(
@@ -37,7 +37,8 @@ def worst_case(
     from memscope.activities.wakeup import WakeupActivity
     from memscope.decisions.characterize.survey import distinct_pools
     from memscope.decisions.pilot import run_pilot
-    from memscope.decisions.worst_case.hunt import ALONE, Hunt, conclusion
+    from memscope.decisions.worst_case.catch import ALONE, conclusion
+    from memscope.decisions.worst_case.hunt import Hunt
     from memscope.decisions.worst_case.stressors import Stressors
     from memscope.decisions.worst_case.victim import find_victim
 

@@ -1,7 +1,7 @@
 """Campaigns that memscope writes itself, each from the results of those before, for one machine."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,6 +36,8 @@ Keys = Mapping[str, object]
 """A table of a campaign, as TOML would give it."""
 WRITTEN = " (written by memscope)"
 """Ends the name by which errors speak of such a campaign."""
+Opening = Callable[[Mapping[str, "xarray.Dataset"]], Sequence[str]]
+"""From the datasets by experiment, the paragraphs with which their report begins."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,16 @@ class Measured:
 
 class _TimedStudy(Study):
     measuring = 0.0
+    findings: Opening | None = None
+
+    def loaded(self) -> dict[str, "xarray.Dataset"]:
+        from memscope.results.storage import load_dataset
+
+        (job,) = self.jobs.values()
+        return {each.name: load_dataset(job.dataset_path(stem)) for stem, each in job.experiments.items()}
+
+    def opening(self, campaign: str) -> Sequence[str]:
+        return self.findings(self.loaded()) if self.findings else ()
 
     def measure(self, key: str) -> None:
         began = time.monotonic()
@@ -140,15 +152,15 @@ class CampaignChain:
         port: Port | None = None,
         even_if_all_fail: bool = False,
         limit: TimeLimit | None = None,
+        opening: Opening | None = None,
     ) -> Measured:
         """Takes a campaign through the DAG: to its datasets, or on to its figures and report."""
-        from memscope.results.storage import load_dataset
-
         campaign = self._read(name, text)
         options = replace(self.options, time_limit=limit)
         with _TimedStudy(
             self.folder, options, ProgressDisplay(quiet=True) if quiet else self.display
         ) as study:
+            study.findings = opening
             study.add_on(campaign, [self._on(port)], borrowed=True)
             for fault in study.faults.values():
                 raise fault
@@ -165,8 +177,5 @@ class CampaignChain:
                 raise NothingMeasuredError(
                     f"every point of {job.name} failed; the first: {job.records.failures()[0]}"
                 )
-            datasets = {
-                experiment.name: load_dataset(job.dataset_path(stem))
-                for stem, experiment in job.experiments.items()
-            }
+            datasets = study.loaded()
         return Measured(datasets, self.folder / job.key, study.measuring)
