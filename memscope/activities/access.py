@@ -81,7 +81,7 @@ class AccessActivity(Activity):
         single(1), description="Independent chases in flight."
     )
     time_every: Annotated[
-        Sweep, Key(whole_number(1, c_number("MS_MAX_TIME_EVERY")), doubles=True, label="loads timed together")
+        Sweep, Key(whole_number(1, c_number("MS_MAX_TIME_EVERY")), doubles=True, label="loads per timing")
     ] = Field(UNSET, description="Makes a chase's loads its samples: this many are timed together.")
     streams: Annotated[Sweep, Key(whole_number(1, _MOST_STREAMS), doubles=True)] = Field(
         UNSET, description="The buffer is walked as this many interleaved parts."
@@ -124,10 +124,11 @@ def _time_every(asked: Asked) -> int:
     given = asked.given
     if "time_every" not in given:
         return 0
+    threads = len(asked.variant.seating.seats[OBSERVED])
     obstacles = {
         "only the observed activity is timed": asked.role != OBSERVED,
         "the loads of several chains overlap, so none has a time of its own": given["chains"] > 1,
-        "loads are timed on one CPU, and this has several threads": given["threads"] != 1,
+        "loads are timed on one CPU, and this has several threads": threads > 1,
         "a budget would hold the chase between its timed loads": given["budget"] != "none",
     }
     for obstacle in filter(obstacles.get, obstacles):

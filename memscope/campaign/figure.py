@@ -1,6 +1,5 @@
 """A campaign's `[[figure]]` tables. `report.plan` checks them against the experiments."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
@@ -8,14 +7,13 @@ from typing import Annotated
 from pydantic import Field, PlainValidator
 
 from memscope.campaign.expression import Expression, Selection, parse_expression
-from memscope.errors import BadValueError, suggest
+from memscope.campaign.statistic import parse_statistic
+from memscope.errors import BadValueError
 from memscope.inputs.units import fold
 from memscope.inputs.validation import Table, fold_keys
 from memscope.inputs.values import listed
 
 CHANNELS = ("x", "hue", "style", "row", "col", "along")
-_STATISTICS = ("median", "mean", "min", "max")
-_PERCENTILE = re.compile(r"p(?:100|[0-9]{1,2}(?:\.[0-9]{1,6})?)")
 _AXES = {"x": ("x",), "y": ("y",), "xy": ("x", "y"), "both": ("x", "y"), "none": ()}
 
 
@@ -87,10 +85,7 @@ def _baseline(value: object) -> Selection:
 
 
 def _statistic(value: object) -> str:
-    name = fold(value)
-    if name not in _STATISTICS and not _PERCENTILE.fullmatch(name):
-        raise BadValueError(f'unknown statistic "{value}"', suggest(name, [*_STATISTICS, "p95", "p99.9"]))
-    return name
+    return parse_statistic(value)
 
 
 def _axes(value: object) -> tuple[str, ...]:
@@ -115,7 +110,7 @@ class Figure(Table):
         (), description="Experiments, or imported datasets (.nc files beside the campaign)."
     )
     kind: Annotated[str, PlainValidator(fold, json_schema_input_type=str)] = Field(
-        "", description="bar, line, box, histogram, heatmap, curve or table."
+        "", description="bar, line, box, violin, histogram, exceedance, heatmap, curve, timeline or table."
     )
     y: Annotated[
         tuple[Quantity, ...], PlainValidator(_quantities, json_schema_input_type=_Text | dict[str, str])

@@ -61,6 +61,8 @@ def render(chart: Chart) -> Figure:
             panel.axes.set_ylabel("")
         if any(point.emulated for point in cell.points):
             _stamp_emulated(panel, kind)
+        elif kind.shows_samples and any(point.short and chart.resolution(point) for point in cell.points):
+            _stamp_too_quick(panel)
         panels[cell.row, cell.column] = panel
     height += max(_label_overhang(panel) for panel in panels.values())
     frame(
@@ -101,6 +103,19 @@ def _label_overhang(panel: Panel) -> float:
     """The extra height, in inches, that the panel's title and rotated tick labels need."""
     rotated = [text_width(t.get_text()) for t in panel.axes.get_xticklabels() if t.get_rotation()]
     return max(rotated, default=0) + 0.13 * len(panel.axes.get_title().splitlines())
+
+
+def _stamp_too_quick(panel: Panel) -> None:
+    which = "" if all(point.short for point in panel.points) else "partly "
+    panel.axes.text(
+        1,
+        1,
+        f"{which}too quick for the clock",
+        transform=panel.axes.transAxes,
+        color=ALERT,
+        ha="right",
+        va="top",
+    )
 
 
 def _stamp_emulated(panel: Panel, kind: Kind) -> None:

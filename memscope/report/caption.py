@@ -10,6 +10,7 @@ from memscope.campaign.declared import RoleAndKey
 from memscope.campaign.experiment import OBSERVED, STRESS
 from memscope.campaign.expression import terms
 from memscope.campaign.figure import Figure
+from memscope.campaign.statistic import CONFIDENCE, is_percentile, samples_needed
 from memscope.report.channels import Channel
 from memscope.report.kind import Kind
 from memscope.report.labels import Labels, counted, one_line
@@ -91,12 +92,21 @@ def _statistic_note(points: Sequence[DataPoint], kind: Kind, stat: str) -> str:
     word = STAT_WORDS.get(stat, stat)
     opening = f"{word if word[-1].isdigit() else word.capitalize()} of the samples"
     if not any(point.y.has_spread for point in points):
-        return f"{opening}; one round gives no spread."
+        return (
+            f"{opening}; {'it has no interval here' if is_percentile(stat) else 'one round gives no spread'}."
+        )
     if not kind.spread:
         widest = max(
             ((p.y.high - p.y.low) / abs(p.y.value) for p in points if p.y.has_spread and p.y.value), default=0
         )
-        return f"{opening}; the rounds of a point differ by up to {widest:.0%}."
+        what = (
+            f"its {CONFIDENCE:.0%} interval spans"
+            if is_percentile(stat)
+            else "the rounds of a point differ by"
+        )
+        return f"{opening}; {what} up to {widest:.0%}."
+    if is_percentile(stat):
+        return f"{opening}; {kind.spread} its {CONFIDENCE:.0%} interval."
     return f"{opening}; {kind.spread} the range over {max(len(p.rounds) for p in points)} rounds."
 
 
@@ -123,6 +133,11 @@ def _cautions(
         )
     if lone := sum(point.lost_its_spread for point in points):
         notes.append(f"Only one valid round, and so no spread: {counted(lone, 'point')}.")
+    if evaluation.too_few:
+        notes.append(
+            f"The {figure.stat} takes {samples_needed(figure.stat):,} valid samples, and is not stated from"
+            f" {max(evaluation.too_few):,} or fewer."
+        )
     if missing := sum(point.missing for point in points):
         notes.append(f"Missing: {counted(missing, 'point')} with no valid value.")
     lines = [point for point in points if point.line_equivalent]

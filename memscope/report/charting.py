@@ -1,12 +1,16 @@
 """Evaluates a planned figure on its datasets, and chooses its units and axis labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import isfinite
 
-from memscope.analysis.points import DataPoint, Evaluation
+from memscope.analysis.bounds import bounded
+from memscope.analysis.criterion import criterion_of
+from memscope.analysis.points import DataPoint, Estimate, Evaluation
 from memscope.analysis.source import Source
 from memscope.campaign.expression import Term, terms, unit_of
 from memscope.campaign.figure import Figure, Quantity
+from memscope.campaign.statistic import is_percentile, samples_needed
 from memscope.errors import InputError, suggest
 from memscope.inputs.units import fold
 from memscope.report.caption import STAT_WORDS, caption
@@ -14,7 +18,10 @@ from memscope.report.chart import Chart
 from memscope.report.kinds import find_kind
 from memscope.report.labels import Labels, Unit, name_label, one_line, readable_unit
 from memscope.report.layout import lay_out
+from memscope.report.marking import Jobs, Timings, jobs_at, timings_at
+from memscope.report.marking_words import clock_notes, clock_warnings, job_notes
 from memscope.report.plan import FigurePlan
+from memscope.report.usual_figures import LATE_SHARE
 from memscope.results.samples import is_own_variable
 
 _SHORT_NAMES = {
@@ -27,20 +34,27 @@ _SHORT_NAMES = {
 
 def make_chart(plan: FigurePlan, sources: Sequence[Source]) -> Chart:
     figure, kind, across = plan.figure, find_kind(plan.figure.kind), plan.across
+    if plan.follows_experiment:
+        figure = figure.model_copy(update={"stat": _judged_by(figure, sources)})
     _check_platforms(plan, sources)
     where, baseline = dict(figure.where), dict(figure.relative_to)
     placed = {name for names in plan.placed.values() for name in names}
-    evaluation = Evaluation(sources, figure.stat, where, "cpu" in placed, placed)
+    evaluation = Evaluation(
+        sources, figure.stat, where, "cpu" in placed, placed, fewest=samples_needed(figure.stat)
+    )
     points: list[DataPoint] = []
-    labels: list[str] = []
+    shown: dict[str, tuple[Quantity, Unit]] = {}
     for quantity in figure.y:
         own = (
             evaluation.curve(quantity, across, baseline) if across else evaluation.points(quantity, baseline)
         )
+        if is_percentile(figure.stat):
+            own = [_with_interval(point, relative=bool(baseline)) for point in own]
         unit = _unit(quantity, own, sources, figure)
         label = _axis_label(quantity, own, sources, unit.name, figure)
-        labels.append(f"{label} ({len(labels) + 1})" if label in labels else label)
-        points += [_as_shown(point, labels[-1], unit) for point in own]
+        label = f"{label} ({len(shown) + 1})" if label in shown else label
+        shown[label] = quantity, unit
+        points += [_as_shown(point, label, unit) for point in own]
     pinned = [name for name, values in where.items() if len(values) == 1]
     points, channels = lay_out(kind, plan.placed, points, pinned)
     x_label = ""
@@ -49,8 +63,57 @@ def make_chart(plan: FigurePlan, sources: Sequence[Source]) -> Chart:
         unit = _unit(across, own, sources, Figure())
         x_label = _axis_label(across, own, sources, unit.name, Figure())
         points = [replace(point, x=point.x.divided(unit.size)) for point in points]
+        if is_percentile(figure.stat):
+            points = [replace(point, x=Estimate(point.x.value)) for point in points]
     notes = caption(figure, kind, points, channels, evaluation, sources)
-    return Chart(figure, points, channels, x_label, notes)
+    return _marked(Chart(figure, points, channels, x_label, notes), shown, evaluation)
+
+
+def _with_interval(point: DataPoint, *, relative: bool) -> DataPoint:
+    """A single round has too few samples for a percentile, so its spread is its interval, if it has one."""
+    if not relative and len(point.samples) > len(point.rounds):
+        value, low, high = bounded(point, point.stat)
+        if isfinite(low) and isfinite(high):
+            return replace(point, y=Estimate(value, low, high))
+    return replace(point, y=Estimate(point.y.value))
+
+
+def _judged_by(figure: Figure, sources: Sequence[Source]) -> str:
+    """The median, unless all that the figure shows is judged by one other statistic."""
+    if figure.y == (LATE_SHARE,):
+        return "mean"
+    stats = {
+        criterion_of(source, quantity.text).stat
+        for source in sources
+        for quantity in figure.y
+        if quantity.text in source.shape.variables
+    }
+    return stats.pop() if len(stats) == 1 else "median"
+
+
+def _marked(chart: Chart, shown: Mapping[str, tuple[Quantity, Unit]], evaluation: Evaluation) -> Chart:
+    """Adds the deadlines, the late jobs and the clock's limits. `shown` is by each quantity's label."""
+    jobs: dict[DataPoint, Jobs] = {}
+    timings: dict[DataPoint, Timings] = {}
+    deadlines: dict[DataPoint, float] = {}
+    resolutions: dict[DataPoint, float] = {}
+    for label, (quantity, unit) in shown.items():
+        points = [point for point in chart.points if point.keys["quantity"] == label]
+        own_jobs = jobs_at(points, quantity, evaluation)
+        own_timings = timings_at(points, quantity, evaluation)
+        jobs, timings = jobs | own_jobs, timings | own_timings
+        if chart.figure.relative_to:
+            continue
+        resolutions |= {point: each.resolution / unit.size for point, each in own_timings.items()}
+        if any(term.name == "response" for term in terms(quantity.expression)):
+            deadlines |= {point: each.deadline / unit.size for point, each in own_jobs.items()}
+    notes = (
+        *chart.notes,
+        *job_notes(jobs),
+        *clock_notes(timings.values()),
+        *clock_warnings(timings.values()),
+    )
+    return replace(chart, notes=notes, jobs=jobs, deadlines=deadlines, resolutions=resolutions)
 
 
 def _check_platforms(plan: FigurePlan, sources: Sequence[Source]) -> None:

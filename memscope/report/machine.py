@@ -10,6 +10,7 @@ from memscope.inputs.cpulist import format_cpu_list
 from memscope.inputs.units import format_size
 from memscope.machine.model import Machine
 from memscope.machine.quota import format_quota
+from memscope.report.labels import counted
 
 _ATTRIBUTES = {
     "kernel": "Kernel",
@@ -74,11 +75,18 @@ def _clocks(dataset: xr.Dataset, machine: Machine) -> str:
     return " and ".join(parts)
 
 
-def _hardware(dataset: xr.Dataset) -> dict[str, str]:
+def machine_of(dataset: xr.Dataset) -> Machine | None:
+    """None for another tool's data."""
     try:
-        machine = Machine.model_validate_json(dataset.attrs.get("machine", ""))
+        return Machine.model_validate_json(dataset.attrs.get("machine", ""))
     except ValidationError:
+        return None
+
+
+def _hardware(dataset: xr.Dataset) -> dict[str, str]:
+    if (machine := machine_of(dataset)) is None:
         return {}
+    cores = len({cpu.core for cpu in machine.cpus})
     models: dict[str, list[int]] = {}
     for cpu in machine.cpus:
         clock = f", up to {cpu.max_khz / 1000:g} MHz" if cpu.max_khz else ""
@@ -88,7 +96,11 @@ def _hardware(dataset: xr.Dataset) -> dict[str, str]:
         "Machine": _identity(machine),
         "Model": f"{machine.model} ({machine.arch}{', emulated' if machine.emulated else ''})",
         "CPUs": "; ".join(f"{format_cpu_list(cpus)}: {model}" for model, cpus in models.items()),
+        "SMT": f"{len(machine.cpus)} CPUs share {counted(cores, 'core')}"
+        if cores < len(machine.cpus)
+        else "",
         "Clocks": _clocks(dataset, machine),
+        "Power mode": machine.power_mode or "",
         "CPU quota": format_quota(machine.cpu_quota) if machine.cpu_quota else "",
         "Caches": ", ".join(
             f"L{level} {count} × {format_size(size) if size else 'unknown size'}"

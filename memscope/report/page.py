@@ -6,44 +6,30 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from memscope.activities.load_times import CLOCK_COST, LOAD_LATENCY
 from memscope.analysis.claims import Judgement
-from memscope.analysis.findings import MAIN_VARIABLES, distinct_jobs, reported_points
-from memscope.analysis.points import DataPoint, Evaluation
-from memscope.analysis.ragged import Ragged
+from memscope.analysis.criterion import metric_of
+from memscope.analysis.findings import MAIN_VARIABLES, reported_points
+from memscope.analysis.points import Evaluation
 from memscope.analysis.source import Source
 from memscope.campaign.figure import Quantity
+from memscope.report.achieved import stress_table
 from memscope.report.claim_words import by_platform, details, title, verdict_word
+from memscope.report.evidence import evidence_of
 from memscope.report.html import Card, write_page
-from memscope.report.labels import Labels, name_label, readable_unit
+from memscope.report.lateness import lateness_section
 from memscope.report.machine import machine_facts
+from memscope.report.marking import timings_at
+from memscope.report.marking_words import clock_notes, clock_warnings
 from memscope.report.state_words import state_line
 from memscope.report.summary import findings
+from memscope.report.tables import Table, deadline_table, statistics_table
 from memscope.report.validity import validity_warnings
-from memscope.report.verification import checks_behind, failure_lines, outcome_details, verification_of
+from memscope.report.verification import failure_lines
 from memscope.results.storage import load_dataset
-from memscope.results.verification import Outcome
 
-_MOST_ROWS = 500
-_STATISTICS = {
-    "mean": "mean",
-    "minimum": "min",
-    "25th": "p25",
-    "median": "median",
-    "75th": "p75",
-    "95th": "p95",
-    "99th": "p99",
-    "observed maximum": "max",
-}
+_OF_TIMED_LOADS = (LOAD_LATENCY.name, CLOCK_COST.name)
 _PIXELS_IN_A_CSS_PIXEL = 1.4
-
-
-@dataclass(frozen=True)
-class _Table:
-    caption: str
-    settings: list[str]
-    headings: list[str]
-    rows: list[tuple[list[str], list[str]]]
-    points: int
 
 
 @dataclass(frozen=True)
@@ -53,14 +39,10 @@ class _Experiment:
     emulated: bool
     findings: list[str]
     warnings: list[str]
-    tables: list[_Table]
-
-
-@dataclass(frozen=True)
-class _Checks:
-    summary: str
-    outcomes: list[tuple[Outcome, list[str]]]
-    """Each with its lines of detail."""
+    jobs: list[Table]
+    """They stand with the findings."""
+    tables: list[Table]
+    stress: Table | None
 
 
 @dataclass(frozen=True)
@@ -80,11 +62,18 @@ class _Picture:
 
 
 def write_report(
-    datasets: Sequence[Path], figures: Sequence[Path], out: Path, claims: Sequence[Judgement] = ()
+    datasets: Sequence[Path],
+    figures: Sequence[Path],
+    out: Path,
+    claims: Sequence[Judgement] = (),
+    opening: Sequence[str] = (),
 ) -> None:
+    """`opening` is what a command made of its campaign, in paragraphs. They head the page."""
     sources = [Source.of(load_dataset(path)) for path in datasets]
     experiments = [_experiment(source) for source in sources]
-    platforms = {source.platform: source for source in sources}
+    platforms: dict[str, list[Source]] = {}
+    for source in sources:
+        platforms.setdefault(source.platform, []).append(source)
 
     def attribute(name: str) -> list[str]:
         return [str(text) for source in sources if (text := source.dataset.attrs.get(name))]
@@ -92,27 +81,27 @@ def write_report(
     campaign = next(iter(attribute("campaign")), out.parent.name)
     real = [experiment for experiment in experiments if not experiment.emulated]
     caution = " See the report's warnings." if any(experiment.warnings for experiment in real) else ""
+    found = [*opening, *(text for each in real or experiments for text in each.findings)]
     card = Card(
         title=next(iter(attribute("title")), campaign),
         campaign=campaign,
-        platforms=[f"{name} (emulated)" if s.emulated else name for name, s in platforms.items()],
+        platforms=[f"{name} (emulated)" if own[-1].emulated else name for name, own in platforms.items()],
         measured=max(attribute("measured_to"), default="")[:10],
-        finding=next((text + caution for each in real or experiments for text in each.findings), ""),
+        finding=found[0] + caution if found else "",
     )
     write_page(
         "report.html.j2",
         out,
         card=card,
         card_json=json.dumps(asdict(card)),
+        opening=opening,
         claims=_claims(claims),
         experiments=experiments,
+        lateness=lateness_section(sources),
         pictures=[_picture(path, out) for path in figures],
-        machines={
-            name: machine_facts([source.dataset for source in sources if source.platform == name])
-            for name in platforms
-        },
+        machines={name: machine_facts([source.dataset for source in own]) for name, own in platforms.items()},
         failed_checks=_failed_checks(sources),
-        checks={name: _checks(source) for name, source in platforms.items()},
+        evidence={name: each for name, own in platforms.items() if (each := evidence_of(own))},
         campaign_texts=list(dict.fromkeys(attribute("campaign_text"))),
     )
 
@@ -121,12 +110,6 @@ def _failed_checks(sources: Sequence[Source]) -> list[str]:
     """They head the page, behind only what there is to say of the machine's state."""
     failures = failure_lines(source.dataset for source in sources)
     return [*dict.fromkeys(filter(None, map(state_line, sources))), *failures] if failures else []
-
-
-def _checks(source: Source) -> _Checks:
-    verification = verification_of(source.dataset)
-    outcomes = verification.outcomes if verification else ()
-    return _Checks(checks_behind(source.dataset), [(each, list(outcome_details(each))) for each in outcomes])
 
 
 def _claims(judgements: Sequence[Judgement]) -> dict[str, list[_Claim]]:
@@ -139,39 +122,25 @@ def _claims(judgements: Sequence[Judgement]) -> dict[str, list[_Claim]]:
 
 def _experiment(source: Source) -> _Experiment:
     points = reported_points(source)
-    evaluation = Evaluation([source])
-    tables = [
-        _table(source, name, distinct_jobs(evaluation.points(Quantity.parse(name))))
-        for name in (*MAIN_VARIABLES, "working_set")
-        if name in source.shape.variables
-    ]
+    variables = dict.fromkeys([metric_of(source), *MAIN_VARIABLES, "working_set", *_OF_TIMED_LOADS])
     return _Experiment(
         source.experiment,
         source.platform,
         source.emulated,
         findings(source, points),
-        validity_warnings(source, points),
-        tables,
+        [*validity_warnings(source, points), *_on_the_clock(source)],
+        jobs=list(filter(None, [deadline_table(source)])),
+        tables=[statistics_table(source, name) for name in variables if name in source.shape.variables],
+        stress=stress_table(source, [point for _, point in points]),
     )
 
 
-def _table(source: Source, variable: str, points: Sequence[DataPoint]) -> _Table:
-    names = [name for name in source.shape.outline.dimensions if all(name in p.dimensions for p in points)]
-    unit = readable_unit(source.unit(variable), (point.y.value for point in points))
-    shown, labels = points[:_MOST_ROWS], Labels(source.shape.keys)
-    samples = Ragged.of([point.samples for point in shown])
-    columns = [samples.statistic(name) for name in _STATISTICS.values()]
-    rows = [
-        (
-            [labels.value(name, point.keys[name]) for name in names],
-            [f"{len(point.samples):,}", *(unit.number(column[index]) for column in columns)],
-        )
-        for index, point in enumerate(shown)
-    ]
-    caption = f"{name_label(variable)} ({unit.name})"
-    if lines := sum(point.line_equivalent for point in points):
-        caption += ", line-equivalent" + ("" if lines == len(points) else ' at width "line"')
-    return _Table(caption, list(map(labels.name, names)), ["samples", *_STATISTICS], rows, len(points))
+def _on_the_clock(source: Source) -> list[str]:
+    if LOAD_LATENCY.name not in source.shape.variables or source.emulated:
+        return []
+    evaluation, quantity = Evaluation([source]), Quantity.parse(LOAD_LATENCY.name)
+    timings = timings_at(evaluation.points(quantity), quantity, evaluation).values()
+    return [*clock_warnings(timings), " ".join(clock_notes(timings))] if timings else []
 
 
 def _picture(path: Path, report: Path) -> _Picture:

@@ -16,6 +16,7 @@ from memscope.analysis.points import DataPoint
 from memscope.campaign.quantities import MEMORY
 from memscope.report.channels import Channel
 from memscope.report.chart import Chart
+from memscope.report.deadline_marks import deadlines_in_reach, label_late_jobs, mark_deadlines
 from memscope.report.labels import short_size
 from memscope.report.style import (
     ALERT,
@@ -72,6 +73,8 @@ class Panel:
     """Sentences for the caption."""
     shows_samples: bool = False
     """The y axis must cover every sample, not only the statistic and its spread."""
+    places: dict[DataPoint, float] = field(default_factory=dict)
+    """The x of each point, once `slots` or `sweep_axis` has placed them."""
 
     @cached_property
     def series(self) -> list[Series]:
@@ -91,6 +94,11 @@ class Panel:
     def peers(self) -> list[DataPoint]:
         """The valid points of all panels that show the same quantity, and so share a scale."""
         return [p for p in self.chart.points if p.keys["quantity"] in self.quantities and not p.missing]
+
+    @property
+    def width(self) -> float:
+        """Of the axes alone, roughly, in inches."""
+        return self.size[0] - _MARGIN
 
     @property
     def crowded(self) -> bool:
@@ -125,10 +133,10 @@ class Panel:
 
     def wrap(self, text: str) -> str:
         """The text, broken to fit under the x axis."""
-        return wrap(text, self.size[0] - _MARGIN)
+        return wrap(text, self.width)
 
     def value_axis(self) -> None:
-        """Labels and scales y for the quantity, alike in all panels that show it."""
+        """Labels and scales y for the quantity, alike in all panels that show it, and marks deadlines."""
         values = [v for p in self.peers for v in (p.y.value, p.y.low, p.y.high) if not isnan(v)]
         if self.shows_samples:
             samples = np.concatenate([[], *(point.samples for point in self.peers)])
@@ -137,7 +145,17 @@ class Panel:
         if self.chart.figure.relative_to:
             self.axes.axhline(1, color="0.4", lw=0.6, zorder=1.5)
             values.append(1)
-        self.number_axis("y", self.value_label(self.size[1] - 0.55), values, log="y" in self.chart.figure.log)
+        log = "y" in self.chart.figure.log
+        values += deadlines_in_reach(self, max(values, default=0), log=log)
+        self.number_axis("y", self.value_label(self.size[1] - 0.55), values, log=log)
+        label_late_jobs(self)
+        mark_deadlines(self, "y")
+
+    def samples_axis(self, least: float, greatest: float, *, log: bool) -> None:
+        """Labels and scales x for the quantity, and marks deadlines."""
+        values = [least, greatest, *deadlines_in_reach(self, greatest, log=log)]
+        self.number_axis("x", self.wrap(", ".join(self.quantities)), values, log=log, zero=False)
+        mark_deadlines(self, "x")
 
     def number_axis(
         self, axis: Literal["x", "y"], label: str, values: Sequence[float], *, log: bool, zero: bool = True
@@ -168,7 +186,7 @@ class Panel:
         fitting = 7
         if isinstance(ticks, XAxis):
             pitch = text_width(_tick(round(high) if abs(high) > 100 else 10.125)) + 0.15
-            fitting = max(2, min(fitting, int((self.size[0] - _MARGIN) / pitch)))
+            fitting = max(2, min(fitting, int(self.width / pitch)))
         decades = log10(high / low) if log else 0
         if decades > 0.8:
             subs = next(
@@ -217,16 +235,22 @@ class Panel:
             for group, members in groups.items()
             for rank, (series, point) in enumerate(members)
         ]
+        self.places.update((slot.point, slot.x) for slot in slots)
         self.mark_missing([slot.x for slot in slots if slot.point.missing])
         return [slot for slot in slots if not slot.point.missing], width
 
     def inches(self, width: float) -> float:
         """Converts a width from the x axis's units to inches."""
         low, high = self.axes.get_xlim()
-        return width / (high - low) * (self.size[0] - _MARGIN)
+        return width / (high - low) * self.width
 
     def sweep_axis(self) -> Callable[[DataPoint], float]:
         """Sets up x for a dimension, to scale if it is numeric. Returns a function for a point's x."""
+        place = self._sweep_places()
+        self.places.update((point, place(point)) for point in self.points)
+        return place
+
+    def _sweep_places(self) -> Callable[[DataPoint], float]:
         across = self.chart.channel("x").within(self.points)
         if not across.numeric or len(across.levels) == 1:
             self.category_axis("x", across)
@@ -236,7 +260,7 @@ class Panel:
         self.axes.set_xlabel(across.title)
         self.axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: across.labels.value(name, value)))
         pitch = widest([across.labels.value(name, value) for value in values]) + 0.08
-        fitting = max(2, int((self.size[0] - _MARGIN) / pitch))
+        fitting = max(2, int(self.width / pitch))
         if (across.is_size and values[0] > 0) or "x" in self.chart.figure.log:
             self._log_sweep(values, across, fitting)
         elif len(values) <= _FEW_TICKS and _closest(values) * (fitting - 1) >= values[-1] - values[0]:
@@ -256,7 +280,7 @@ class Panel:
         base, logarithm = (2, log2) if binary else (10, log10)
         powers = range(ceil(logarithm(min(sizes))), floor(logarithm(max(sizes))) + 1)
         if across.is_size:
-            fitting = int((self.size[0] - _MARGIN) / (text_width(short_size(256 << 20)) + 0.06))
+            fitting = int(self.width / (text_width(short_size(256 << 20)) + 0.06))
         signs = [sign for sign in (-1, 1) if any(value * sign > 0 for value in values)]
         if values[0] <= 0:
             fitting -= 1  # for the tick at 0

@@ -6,10 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from memscope.activities.kind import kinds
-from memscope.analysis.shape import Shape, times_latency
-from memscope.campaign.declared import RoleAndKey
-from memscope.campaign.experiment import OBSERVED
+from memscope.analysis.shape import Shape
 from memscope.campaign.expression import Selection, terms
 from memscope.campaign.figure import CHANNELS, Figure, Quantity
 from memscope.errors import BadValueError, suggest
@@ -18,10 +15,10 @@ from memscope.inputs.units import fold
 from memscope.report.kind import Kind
 from memscope.report.kinds import find_kind
 from memscope.report.selecting import check_one_case, check_selection, check_term, coordinates_of
+from memscope.report.usual_figures import usual_figures, usual_kind, usual_y
 from memscope.results.schema import Outline
 
 _LONGEST_NAME = 60
-_ENOUGH_FOR_A_LINE = 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,8 @@ class FigurePlan:
     """What the figure calls each of `imports`."""
     folder: Path
     """The campaign's folder."""
+    follows_experiment: bool = False
+    """It names neither `y` nor `stat`, so it shows the statistic that its experiments are judged by."""
 
     @property
     def across(self) -> Quantity | None:
@@ -56,7 +55,7 @@ class FigurePlan:
 
     @property
     def digest(self) -> str:
-        facts = (self.name, self.figure, self.experiments, self.import_names)
+        facts = (self.name, self.figure, self.experiments, self.import_names, self.follows_experiment)
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
@@ -68,7 +67,8 @@ def plan_figures(
 ) -> tuple[FigurePlan, ...]:
     """A plan for each figure that needs no experiment `left_out`; without figures, for each experiment."""
     absent = set(map(fold, left_out))
-    figures = figures or [Figure.model_validate({"experiment": name}) for name in outlines]
+    are_usual = not figures
+    figures = figures or list(usual_figures(outlines))
     folder = document.path.absolute().parent
     names = _Names(figures, document)
     plans = []
@@ -79,14 +79,19 @@ def plan_figures(
             experiments, imports = _sources(figure, outlines, folder)
         shapes = {name: Shape.planned(outlines[name], folder) for name in experiments}
         shapes |= {name: _imported_shape(path) for name, path in imports.items()}
-        whole = figure.model_copy(
-            update={"kind": figure.kind or _usual_kind(figure, shapes), "y": figure.y or _usual_y(shapes)}
-        )
+        kind = figure.kind or usual_kind(figure, shapes)
+        with document.blame("figure", index, "kind"):
+            of_samples = find_kind(kind).shows_samples
+        y = figure.y or usual_y(figure, shapes, of_samples=of_samples)
+        whole = figure.model_copy(update={"kind": kind, "y": y})
         if whole.kind == "timeline" and not whole.along and "case" in coordinates_of(shapes.values()):
             whole = whole.model_copy(update={"along": ("case",)})
         _Check(whole, shapes, document, index).run()
-        name = names.give(figure, "-".join(shapes))
-        plans.append(FigurePlan(name, whole, experiments, tuple(imports.values()), tuple(imports), folder))
+        name = names.give(figure, "-".join([*shapes, figure.kind if are_usual else ""]))
+        follows = not (figure.y or of_samples or "stat" in figure.model_fields_set)
+        plans.append(
+            FigurePlan(name, whole, experiments, tuple(imports.values()), tuple(imports), folder, follows)
+        )
     return tuple(plans)
 
 
@@ -118,36 +123,6 @@ def _imported_shape(path: Path) -> Shape:
     from memscope.results.storage import load_dataset
 
     return shape_of(load_dataset(path))
-
-
-def _usual_y(shapes: Mapping[str, Shape]) -> tuple[Quantity, ...]:
-    names: list[str] = []
-    for shape in shapes.values():
-        accesses = [str(access) for access in shape.coordinates.get("observed_access", ())]
-        observed = (
-            kind for name, kind in kinds().items() if RoleAndKey(OBSERVED, name) in shape.keys.values()
-        )
-        usual = ["bandwidth", "latency", "response", *(kind.judged_by for kind in observed if kind.judged_by)]
-        offered = [name for name in usual if name in shape.variables]
-        only_chases = accesses and all(map(times_latency, accesses))
-        names += ["latency"] if only_chases and "latency" in offered else offered
-    return tuple(Quantity.parse(name) for name in dict.fromkeys(names))
-
-
-def _usual_kind(figure: Figure, shapes: Mapping[str, Shape]) -> str:
-    dimensions = {name: values for s in shapes.values() for name, values in s.outline.dimensions.items()}
-    if figure.along:
-        return "curve"
-    if {"observed_cpus", "observed_partner"} <= dimensions.keys() and not figure.x:
-        return "heatmap"
-    swept = {
-        name
-        for name, values in dimensions.items()
-        if len(values) >= _ENOUGH_FOR_A_LINE * (2 if name == "stressors" else 1)
-        and not any(isinstance(value, str) for value in values)
-    }
-    across = {fold(name) for name in figure.x}
-    return "line" if swept and len(across) <= 1 and across <= swept else "bar"
 
 
 def _placed(figure: Figure, kind: Kind) -> dict[str, tuple[str, ...]]:
@@ -193,8 +168,7 @@ class _Check:
 
     def run(self) -> None:
         figure, at = self.figure, ("figure", self.index)
-        with self.document.blame(*at, "kind"):
-            kind = find_kind(figure.kind)
+        kind = find_kind(figure.kind)
         for quantity in figure.y:
             with self.document.blame(*at, "y", *filter(None, [quantity.label])):
                 self._quantity(quantity)

@@ -1,52 +1,16 @@
 import subprocess
-from itertools import combinations
 
 import numpy as np
 import pytest
-from matplotlib.text import Text
 
-from memscope.report.canvas import render
 from memscope.report.figures import draw
 from memscope.report.kinds import kind_names
-from memscope.report.style import house_style
 from memscope.results.schema import FLAGS
 from memscope.results.storage import save_dataset
-from tests.report.synthetic import HOSTILE, chart, contention, dataset, plans, size_sweep
+from tests.report.painted import assert_legible, words
+from tests.report.synthetic import HOSTILE, contention, dataset, plans, size_sweep
 
 READS = 'where = { observed_access = "read", stress_access = "read" }\n'
-
-
-@pytest.fixture
-def drawn(tmp_path, monkeypatch):
-    """The figure, and each text that was painted with its extent in pixels."""
-
-    def paint(keys, *datasets):
-        painted, original = [], Text.draw
-
-        def record(text, renderer):
-            original(text, renderer)
-            if text.get_visible() and text.get_text().strip():
-                painted.append((text.get_text(), text.get_window_extent(renderer)))
-
-        with house_style():
-            page = render(chart(tmp_path, keys, *datasets))
-            with monkeypatch.context() as patch:
-                patch.setattr(Text, "draw", record)
-                page.draw_without_rendering()
-        return page, painted
-
-    return paint
-
-
-def words(painted):
-    return [" ".join(text.split()) for text, _ in painted]
-
-
-def assert_legible(page, painted):
-    inside = page.bbox.padded(1)
-    assert [text for text, box in painted if not all(inside.contains(*p) for p in (box.p0, box.p1))] == []
-    shrunk = [(text, box.padded(-1)) for text, box in painted]
-    assert [(a, b) for (a, one), (b, other) in combinations(shrunk, 2) if one.overlaps(other)] == []
 
 
 def keys_for(kind):

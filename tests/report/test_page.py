@@ -55,8 +55,6 @@ def test_the_table_has_x_mems_statistics(browser, tmp_path):
         "25th": "60.00",
         "median": "110.0",
         "75th": "160.0",
-        "95th": "200.0",
-        "99th": "880.0",
         "observed maximum": "1,050",
     }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from memscope.campaign.statistic import can_state, samples_needed
 from memscope.report.kind import Kind, side_by_side
 
 if TYPE_CHECKING:
@@ -19,7 +20,10 @@ def draw(panel: Panel) -> None:
     samples = Ragged.of([slot.point.samples for slot in slots])
     columns = [samples.statistic(name).tolist() for name in ("min", "p25", "median", "p75", "max")]
     boxes, medians, whiskers = [], [], []
-    for (series, _, x), least, lower, median, upper, most in zip(slots, *columns, strict=True):
+    for (series, point, x), least, lower, median, upper, most in zip(slots, *columns, strict=True):
+        if not can_state("p75", len(point.samples)):
+            lower = upper = median
+            panel.notes.append(f"Quartiles take {samples_needed('p75')} samples; with fewer there is no box.")
         # The outline is coloured too, because a box of nearly equal samples has no visible area.
         colour = series.colour
         boxes.append(Area(rectangle(x, 2 * half, lower, upper), (*colour, 0.45), colour, series.hatch))

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING
 from memscope.report.kind import Kind
 
 if TYPE_CHECKING:
+    from memscope.analysis.samples import Floats
     from memscope.report.panel import Panel
+
+
+def _in_whole_steps(edges: Floats, step: float, *, log: bool) -> Floats:
+    """Makes each bin a whole number of the clock's steps wide. Any other would show the clock as a comb."""
+    import numpy as np
+
+    start = max(edges[0] - step / 2, edges[0] / 2) if log else edges[0] - step / 2
+    width = step if log else step * np.ceil((edges[1] - edges[0]) / step)
+    return np.asarray(start + width * np.unique([0, *np.ceil((edges - start) / width)]))
 
 
 def draw(panel: Panel) -> None:
@@ -24,6 +34,9 @@ def draw(panel: Panel) -> None:
         low, high = (low * 0.99, high * 1.01) if low > 0 else (low - 1, high + 1)
     bins = int(np.clip(2 * np.sqrt(counts.max()), 40, 100))
     edges = (np.geomspace if log_bins else np.linspace)(low, high, bins + 1)
+    if step := max(map(panel.chart.resolution, panel.peers), default=0):
+        edges = _in_whole_steps(edges, step, log=log_bins)
+        bins = len(edges) - 1
     owners, shown = np.repeat(np.arange(len(samples)), counts), everything >= low
     places = owners * bins + np.searchsorted(edges[1:-1], everything, side="right")
     shares = np.bincount(places[shown], minlength=len(samples) * bins).reshape(-1, bins) / counts[:, None]
@@ -42,8 +55,7 @@ def draw(panel: Panel) -> None:
     stroke(panel.axes, outlines, 1 if len(outlines) <= 12 else 0.6)
     if not shown.all():
         panel.notes.append("Samples of 0 or less cannot be shown on the logarithmic axis.")
-    label = panel.wrap(", ".join(panel.quantities))
-    panel.number_axis("x", label, [low, high], log=log_bins, zero=False)
+    panel.samples_axis(edges[0], edges[-1], log=log_bins)
     panel.number_axis(
         "y", "share of the samples (%)", np.unique(shares[shares > 0] * 100).tolist(), log="y" in log
     )
