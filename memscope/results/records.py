@@ -148,6 +148,7 @@ class Run(TypedDict):
     cpu_time: NotRequired[int]
     idle: NotRequired[int]
     sleeps: NotRequired[int]
+    shared: NotRequired[int]
 
 
 class Profile(TypedDict):
