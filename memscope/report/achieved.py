@@ -9,6 +9,7 @@ from memscope.analysis.samples import flagged
 from memscope.analysis.source import Source
 from memscope.report.labels import number
 from memscope.report.tables import MOST_ROWS, Table, table_of
+from memscope.results.channel_variables import OF_CHANNELS
 from memscope.results.schema import FLAGS
 
 _MOST_CPUS = 8
@@ -36,6 +37,8 @@ def stress_table(source: Source, points: Sequence[DataPoint]) -> Table | None:
     together, cpus = source.of_samples(dataset["stress_bandwidth"]), dataset["cpu"].values.tolist()
     of_cpus = source.of_samples(dataset["cpu_bandwidth"], ["cpu"])
     paused = source.of_samples(flagged(dataset, FLAGS["no_overlap"]))
+    channels = [reader.variable for reader in OF_CHANNELS if reader.variable.name in source.shape.variables]
+    of_channels = [source.of_samples(dataset[variable.name]) for variable in channels]
 
     def row(point: DataPoint, slots: np.ndarray) -> list[str]:
         valid = slots[~source.marks.left_out[slots]]
@@ -45,12 +48,19 @@ def stress_table(source: Source, points: Sequence[DataPoint]) -> Table | None:
             totals = [number(np.median(rates)), number(rates.min())] if len(rates) else [_UNCOUNTED, "–"]
         medians = np.median(np.nan_to_num(of_cpus[valid]), axis=0).tolist() if len(valid) else []
         busy = {cpu: rate for cpu, rate in zip(cpus, medians, strict=False) if rate}
-        return [*totals, _by_cpu(busy), f"{paused[slots].sum():,} of {len(slots):,}"]
+        work = [number(np.median(values[valid])) if len(valid) else "–" for values in of_channels]
+        return [*totals, _by_cpu(busy), *work, f"{paused[slots].sum():,} of {len(slots):,}"]
 
     return table_of(
         "the stress (MB/s)",
         shown,
-        ["all stressors", "at their slowest", "each CPU", "samples with a pause"],
+        [
+            "all stressors",
+            "at their slowest",
+            "each CPU",
+            *(f"{each.long_name} ({each.units})" for each in channels),
+            "samples with a pause",
+        ],
         map(row, shown, taken.split_slots()),
         "Medians of the bytes that the loops and devices asked for, which a cache may have served; the"
         " observed CPU is listed too if it ran a loop. A command's or a task's traffic is not counted. In a"

@@ -1,19 +1,17 @@
 """Draws deadlines, and the share of the jobs that were late, onto a panel."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, Protocol
 
+from matplotlib.axes import Axes
+
+from memscope.analysis.points import DataPoint
+from memscope.report.chart import Chart
 from memscope.report.criterion_words import percent
 from memscope.report.labels import number
 from memscope.report.marking import known
-from memscope.report.style import ALERT, FONT_SIZE, text_width
-
-if TYPE_CHECKING:
-    from memscope.analysis.points import DataPoint
-    from memscope.report.panel import Panel
+from memscope.report.style import ALERT, FONT_SIZE, Colour, text_width
 
 LABEL_SIZE = FONT_SIZE - 1.5
 BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.6}
@@ -23,6 +21,27 @@ _FARTHEST = 5
 _LINE = 0.11
 """The height of a line of labels, in inches."""
 _LONGEST_LABEL = 0.6
+
+
+class Panel(Protocol):
+    """What is needed here of `panel.Panel`, which calls these functions."""
+
+    @property
+    def axes(self) -> Axes: ...
+    @property
+    def chart(self) -> Chart: ...
+    @property
+    def size(self) -> tuple[float, float]: ...
+    @property
+    def width(self) -> float: ...
+    @property
+    def notes(self) -> list[str]: ...
+    @property
+    def peers(self) -> Sequence[DataPoint]: ...
+    @property
+    def places(self) -> Mapping[DataPoint, float]: ...
+    @property
+    def colours(self) -> Mapping[DataPoint, Colour]: ...
 
 
 def deadlines_in_reach(panel: Panel, greatest: float, *, log: bool) -> list[float]:
@@ -36,7 +55,7 @@ def deadlines_in_reach(panel: Panel, greatest: float, *, log: bool) -> list[floa
 
 def mark_deadlines(panel: Panel, axis: Literal["x", "y"]) -> None:
     """One line if the panel's points share a deadline, and otherwise a mark for each point."""
-    axes, due = panel.axes, {point: panel.chart.deadline(point) for point in panel.points}
+    axes, due = panel.axes, {point: panel.chart.deadline(point) for point in panel.colours}
     deadlines, limit = known(due.values()), (axes.get_xlim() if axis == "x" else axes.get_ylim())[1]
     if not deadlines or deadlines[0] > limit:
         return
@@ -44,9 +63,8 @@ def mark_deadlines(panel: Panel, axis: Literal["x", "y"]) -> None:
         _name_the_line(panel, axis, deadlines[0])
         (axes.axvline if axis == "x" else axes.axhline)(deadlines[0], color=ALERT, lw=0.9, ls=_DASHES)
     elif axis == "x":
-        for series in panel.series:
-            for deadline in known(map(due.__getitem__, series.points)):
-                axes.axvline(deadline, color=series.colour, lw=0.8, ls=_DASHES)
+        for point, colour in panel.colours.items():
+            axes.axvline(due[point], color=colour, lw=0.8, ls=_DASHES)
         panel.notes.append("Dashed lines mark the deadlines.")
     elif panel.places:
         axes.plot([*panel.places.values()], [*map(due.__getitem__, panel.places)], "_", color=ALERT, ms=9)

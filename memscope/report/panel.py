@@ -87,6 +87,10 @@ class Panel:
         return [Series(groups[key], s.colour, s.marker, s.dashes, s.hatch) for key, s in looks.items()]
 
     @cached_property
+    def colours(self) -> dict[DataPoint, Colour]:
+        return {point: series.colour for series in self.series for point in series.points}
+
+    @cached_property
     def quantities(self) -> list[str]:
         return list(dict.fromkeys(str(point.keys["quantity"]) for point in self.points))
 
