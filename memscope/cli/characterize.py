@@ -7,11 +7,14 @@ from cyclopts import Parameter
 
 from memscope.cli.options import Engine, Label, PlatformName, Pools, Results, Ssh, parsed
 from memscope.cli.text import columns, printable
+from memscope.cli.verdicts import Answer, Json, Junit, answering
 from memscope.errors import InputError
 from memscope.inputs.units import parse_share
 
 if TYPE_CHECKING:
+    from memscope.decisions.characterize.check import Checked
     from memscope.decisions.profile import Profile
+    from memscope.report.junit import Case
     from memscope.workflow.chain import CampaignChain
 
 
@@ -36,8 +39,15 @@ def characterize(
     cluster: Annotated[list[str] | None, Parameter(help="Only this cluster. May be repeated.")] = None,
     results: Results = Path("results"),
     label: Label = "",
+    as_json: Json = False,
+    junit: Junit = None,
 ) -> int:
     """Measure a machine's caches and pools, and write its profile, an overlay and a report."""
+    if (as_json or junit) and not check:
+        raise InputError(
+            f"{'--json' if as_json else '--junit'} belongs to --check, which gives a verdict",
+            "Leave it out, or add --check PROFILE. A profile itself is JSON.",
+        )
     if log:
         of_a_machine = {"check": check, "threshold": threshold, "ssh": ssh, "engine": engine, "pool": pool}
         if given := [name for name, value in of_a_machine.items() if value]:
@@ -60,9 +70,12 @@ def characterize(
         raise InputError(f"the profile was measured with the {profile.engine} port", "Leave out --engine.")
     options = Options((platform,), ssh, profile.engine if profile else engine, label=label, fresh=True)
     machine = lone_platform(options)
-    with CampaignChain(machine, options, results / "characterize" / machine.name, ProgressDisplay()) as chain:
+    with (
+        answering("characterize --check", as_json=as_json, junit=junit) as answer,
+        CampaignChain(machine, options, results / "characterize" / machine.name, ProgressDisplay()) as chain,
+    ):
         if profile:
-            return _check(chain, profile, share)
+            return _check(chain, profile, share, answer)
         _survey(chain, pool or [], cluster or [], results)
     return 0
 
@@ -128,34 +141,68 @@ def _show(profile: "Profile") -> None:
     print("", *map(printable, profile.warnings), *[EMULATED] * profile.emulated, sep="\n")
 
 
-def _check(chain: "CampaignChain", profile: "Profile", threshold: float) -> int:
-    from memscope.analysis.change import CANNOT_TELL
+def _check(chain: "CampaignChain", profile: "Profile", threshold: float, answer: Answer) -> int:
     from memscope.decisions.characterize.check import check
     from memscope.decisions.states import profile_heading
 
     checked, name = check(chain, profile, threshold), chain.connected.platform.name
-    findings = checked.findings
+    warnings = []
     if heading := " ".join([profile_heading(profile), *checked.changes]).strip():
+        warnings.append(heading)
         print(printable(heading))
-    rows = [(each.what, each.was, each.now, "MOVED" * each.moved) for each in findings]
+    rows = [(each.what, each.was, each.now, "MOVED" * each.moved) for each in checked.findings]
     for line in columns([("", "profile", "now", ""), *rows]) if rows else ():
         print(line)
     here = chain.machine.address
     if profile.address and (profile.address, profile.serial) != (here, chain.machine.serial):
-        print(
-            printable(f"The profile was measured on another machine, at {profile.address}; this is {here}.")
+        warnings.append(f"The profile was measured on another machine, at {profile.address}; this is {here}.")
+        print(printable(warnings[-1]))
+    status, conclusion = _conclusion(checked, name, profile, threshold)
+    print(printable(conclusion))
+    fields = {
+        "platform": name,
+        "emulated": profile.emulated,
+        "threshold": threshold,
+        "conclusion": conclusion,
+        "findings": [
+            {
+                "what": each.what,
+                **dict(zip(("profile", "now"), each.values or (each.was, each.now), strict=True)),
+                "unit": each.unit,
+                "result": "fail" if each.moved else "pass",
+            }
+            for each in checked.findings
+        ],
+        "unsteady": checked.unsteady,
+        "warnings": warnings,
+    }
+    return answer.give(status, fields, _cases(checked, f"characterize --check on {name}", profile))
+
+
+def _conclusion(checked: "Checked", name: str, profile: "Profile", threshold: float) -> tuple[int, str]:
+    from memscope.analysis.change import CANNOT_TELL, CHANGED, PASSED
+
+    if moved := [each.what for each in checked.findings if each.moved]:
+        return CHANGED, f"{name} does not match the profile of {profile.platform}: {'; '.join(moved)}."
+    if unsteady := "; ".join(checked.unsteady):
+        return CANNOT_TELL, f"Cannot tell: {name} kept changing while this was measured: {unsteady}."
+    if profile.emulated:
+        return (
+            PASSED,
+            f"{name} has the CPUs and pools of its profile. It is EMULATED, so no time was checked.",
         )
-    if moved := [each.what for each in findings if each.moved]:
-        print(printable(f"{name} does not match the profile of {profile.platform}: {'; '.join(moved)}."))
-    elif checked.unsteady:
-        print(
-            printable(
-                f"Cannot tell: {name} kept changing while this was measured: {'; '.join(checked.unsteady)}."
-            )
+    return PASSED, f"{name} matches its profile: no figure has clearly moved by over {threshold:.0%}."
+
+
+def _cases(checked: "Checked", suite: str, profile: "Profile") -> list["Case"]:
+    """The facts are one case, since only those that differ are findings."""
+    from memscope.report.junit import Case
+
+    facts = [f"{each.what} is {each.now}, and was {each.was}" for each in checked.findings if not each.values]
+    cases = [Case(suite, "CPUs, caches and pools", "fail" if facts else "pass", facts)]
+    for each in (each for each in checked.findings if each.values):
+        cases.append(
+            Case(suite, each.what, "fail" if each.moved else "pass", [f"{each.now}; was {each.was}"])
         )
-        return CANNOT_TELL
-    elif profile.emulated:
-        print(f"{name} has the CPUs and pools of its profile. It is EMULATED, so no time was checked.")
-    else:
-        print(f"{name} matches its profile: no figure has clearly moved by over {threshold:.0%}.")
-    return int(bool(moved))
+    cases += (Case(suite, what, "unclear", ["The machine kept changing."]) for what in checked.unsteady)
+    return cases + [Case(suite, "times", "skipped", ["It is emulated."])] * profile.emulated

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from memscope.cli.options import Label, PlatformName, Results, Ssh, parsed
 from memscope.cli.text import columns, printable
+from memscope.cli.verdicts import Json, Junit, answering
 from memscope.errors import BadValueError, InputError
 from memscope.inputs.units import parse_time
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from memscope.decisions.place.advice import Advice
-    from memscope.decisions.place.verification import Trial
+    from memscope.decisions.place.verification import Trial, Verdict
     from memscope.decisions.profile import Profile
     from memscope.workflow.chain import CampaignChain
 
@@ -32,6 +33,8 @@ def place(
     results: Results = Path("results"),
     label: Label = "",
     fresh: Annotated[bool, Parameter(help="Measure loops anew too, as programs always are.")] = False,
+    as_json: Json = False,
+    junit: Junit = None,
 ) -> int:
     """Choose the pools that give the least worst slowdown, and say why."""
     seconds = parsed("time", parse_time, time, '"30 s"') / 1e9
@@ -39,6 +42,7 @@ def place(
     from dataclasses import replace
 
     from memscope.campaign.reading import file_stem
+    from memscope.cli.place_answer import place_cases, place_fields
     from memscope.decisions.place.advice import advise, placement_json, state_heading
     from memscope.decisions.place.sensitivity import measure_heaps, measure_tasks
     from memscope.decisions.place.situation import Situation
@@ -52,6 +56,7 @@ def place(
         retire_campaign,
         write_campaign,
     )
+    from memscope.report.junit import exit_status
     from memscope.results.ownership import check_replaceable, replacing_ours
     from memscope.workflow.chain import CampaignChain, lone_platform
     from memscope.workflow.planning import Options
@@ -62,7 +67,10 @@ def place(
     check_owner(folder, tasks, out)
     check_replaceable(folder / "placement.json")
     options = Options((platform,), ssh, known.engine, label=label, fresh=fresh)
-    with CampaignChain(lone_platform(options), options, folder, ProgressDisplay(), tasks.parent) as chain:
+    with (
+        answering("place", as_json=as_json, junit=junit) as answer,
+        CampaignChain(lone_platform(options), options, folder, ProgressDisplay(), tasks.parent) as chain,
+    ):
         if situation.to_measure or verify:
             _need_the_machine_of(known, chain)
         if situation.to_measure:
@@ -77,18 +85,23 @@ def place(
         _show(advice)
         notes = [EMULATED] if known.emulated else []
         print(*notes, f"Placement: {folder / 'placement.json'}", sep="\n")
+        files, unverifiable = {"placement": folder / "placement.json"}, ""
+        judged: list[Verdict] = []
         try:
             found = trials(advice)
         except BadValueError as fault:
             # One of an earlier placement would pass for this one's.
             retire_campaign(out, chain.display.say)
-            print(f"No campaign can verify this: {fault.cause}.")
-            return int(verify or bool(advice.chosen.late))
-        text = write_campaign(out, verification_campaign(found), chain.display.say, *notes)
-        print(f"Campaign that verifies it: {out}")
-        chain.options = replace(options, fresh=True)
-        status = _verify(chain, text, found) if verify else 0
-    return 1 if advice.chosen.late else status
+            print(unverifiable := f"No campaign can verify this: {fault.cause}.")
+        else:
+            text = write_campaign(out, verification_campaign(found), chain.display.say, *notes)
+            print(f"Campaign that verifies it: {out}")
+            files["campaign"] = out
+            if verify:
+                chain.options = replace(options, fresh=True)
+                judged, files["report"] = _verify(chain, text, found)
+        cases = list(place_cases(advice, judged, unverifiable if verify else ""))
+        return answer.give(exit_status(cases), place_fields(advice, judged, files, unverifiable), cases)
 
 
 def _need_the_machine_of(profile: "Profile", chain: "CampaignChain") -> None:
@@ -112,8 +125,8 @@ def _show(advice: "Advice") -> None:
     print(*map(printable, [*reasons(advice), *cautions(advice)]), sep="\n")
 
 
-def _verify(chain: "CampaignChain", text: str, found: "Mapping[str, Trial]") -> int:
-    from memscope.analysis.change import CANNOT_TELL
+def _verify(chain: "CampaignChain", text: str, found: "Mapping[str, Trial]") -> tuple[list["Verdict"], Path]:
+    """Each task's verdict, and the report."""
     from memscope.decisions.place.verification import verdicts, verification_heading
     from memscope.decisions.states import measure_steadily
 
@@ -130,8 +143,6 @@ def _verify(chain: "CampaignChain", text: str, found: "Mapping[str, Trial]") -> 
     ]
     print("", *filter(None, [printable(verification_heading(found, measured.datasets))]), sep="\n")
     print(*columns([("task", "predicted", "measured (95% interval)", ""), *rows]), sep="\n")
-    print(f"Report: {measured.folder.parent / 'report.html'}")
-    outcomes = {each.sound for each in judged}
-    if False in outcomes:
-        return 1
-    return CANNOT_TELL if None in outcomes else 0
+    report = measured.folder.parent / "report.html"
+    print(f"Report: {report}")
+    return judged, report

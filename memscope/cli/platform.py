@@ -4,14 +4,16 @@ import json
 import shlex
 import time
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
 from memscope.cli.options import Engine, PlatformName, Ssh
 from memscope.cli.platform_view import connection, descriptor_lines, machine_lines
 from memscope.cli.text import columns, printable, tell
+from memscope.cli.verdicts import Json, Junit, answering
 from memscope.cli.verify import verify
 from memscope.errors import InputError, RunError
 from memscope.inputs.units import format_size
@@ -21,6 +23,12 @@ from memscope.machine.probe import interpret
 from memscope.machine.reading import read_files
 from memscope.targets.connect import open_target
 from memscope.targets.survey import survey
+
+if TYPE_CHECKING:
+    from memscope.report.junit import Result
+
+# A warning fails no build, and must not pass for a check that was met.
+_RESULTS: dict[str, "Result"] = {"ok": "pass", "warn": "skipped", "FAIL": "fail"}
 
 app = App(name="platform", help="Descriptors, and the machines behind them.")
 app.command(verify)
@@ -89,13 +97,19 @@ def doctor(
     *,
     ssh: Ssh = None,
     engine: Engine = None,
-) -> None:
+    as_json: Json = False,
+    junit: Junit = None,
+) -> int:
     """Check the whole way to a good measurement, and say how to mend what is missing."""
+    from memscope.report.junit import Case
     from memscope.runner.doctor import examine
 
     loaded = load_platform(platform, ssh=ssh, engine=engine)
-    failed = []
-    with open_target(loaded, tell) as target:
+    findings, cases = [], []
+    with (
+        answering("platform doctor", as_json=as_json, junit=junit) as answer,
+        open_target(loaded, tell) as target,
+    ):
         for finding in examine(target, loaded, measuring_offer(platform, ssh)):
             first, *rest = map(printable, f"{finding.text}\n{finding.remedy}".strip().splitlines())
             lines = [
@@ -103,11 +117,12 @@ def doctor(
                 *(f"{'':<19}{line}" for line in rest),
             ]
             print(*lines, sep="\n", flush=True)
-            failed += [finding.topic] if finding.verdict == "FAIL" else []
-    if failed:
-        raise RunError(
-            f"{loaded.name} is not ready: {', '.join(failed)}", "Mend what is marked FAIL, and ask again."
-        )
+            result = _RESULTS[finding.verdict]
+            findings.append(asdict(finding) | {"verdict": finding.verdict.lower(), "result": result})
+            cases.append(Case(f"doctor on {loaded.name}", finding.topic, result, [first, *rest]))
+        if failed := [case.name for case in cases if case.result == "fail"]:
+            tell(f"{loaded.name} is not ready: {', '.join(failed)}\nMend what is marked FAIL, and ask again.")
+        return answer.give(int(bool(failed)), {"platform": loaded.name, "findings": findings}, cases)
 
 
 @app.command

@@ -9,11 +9,12 @@ from cyclopts import Parameter
 
 from memscope.cli.options import Engine, Label, PlatformName, Results, Ssh
 from memscope.cli.text import printable
-from memscope.cli.verdicts import Json, Junit, clear_junit, print_json
+from memscope.cli.verdicts import Json, Junit, answering
 from memscope.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from memscope.decisions.verify.check import Check
+    from memscope.report.junit import Case
     from memscope.results.verification import Outcome
 
 _EMULATED = (
@@ -46,24 +47,16 @@ def verify(
     checks = _chosen(only or [])
     options = Options((platform,), ssh, engine, label=label, fresh=True)
     loaded = lone_platform(options)
-    clear_junit(junit)
     folder = results / "platform-verify" / loaded.name
-    with CampaignChain(loaded, options, folder, ProgressDisplay(), verify_folder()) as chain:
-        before, emulated, port = chain.connected.verification, chain.machine.emulated, chain.connected.port
-        outcomes = run_checks(Bench(chain), checks)
-    standing = [each for each in before.updated(outcomes).failures if each not in outcomes]
-    kept_in = verification_file(before.state, label)
-    if as_json:
-        whole = {
-            "platform": loaded.name,
-            "engine": port,
-            "emulated": emulated,
-            "checks": {each.check: each.model_dump(mode="json", exclude={"check"}) for each in outcomes},
-            "earlier_failures": [each.check for each in standing],
-            "kept_in": str(kept_in),
-        }
-        print_json(whole)
-    else:
+    with answering("platform verify", as_json=as_json, junit=junit) as answer:
+        with CampaignChain(loaded, options, folder, ProgressDisplay(), verify_folder()) as chain:
+            before, emulated, port = (
+                chain.connected.verification,
+                chain.machine.emulated,
+                chain.connected.port,
+            )
+            outcomes = run_checks(Bench(chain), checks)
+        standing = [each for each in before.updated(outcomes).failures if each not in outcomes]
         lines = [_EMULATED.format(loaded.name)] if emulated else []
         lines += [line for outcome in outcomes for line in _outcome_lines(outcome)]
         lines += ["", f"{loaded.name}, in the {port} port: {_tally(outcomes)}."]
@@ -71,12 +64,19 @@ def verify(
             f"The failure of {each.check} on {each.at[:10]} stands until it passes." for each in standing
         ]
         print(*map(printable, lines), sep="\n")
-    if junit:
-        _write_junit(junit, loaded.name, outcomes)
-    keep_outcomes(before.state, label, outcomes)
-    if not as_json:
+        keep_outcomes(before.state, label, outcomes)
+        kept_in = verification_file(before.state, label)
         print(f"Kept for later runs in {kept_in}")
-    return int(any(outcome.verdict == "fail" for outcome in outcomes))
+        fields = {
+            "platform": loaded.name,
+            "engine": port,
+            "emulated": emulated,
+            "checks": {each.check: each.model_dump(mode="json", exclude={"check"}) for each in outcomes},
+            "earlier_failures": [each.check for each in standing],
+            "kept_in": str(kept_in),
+        }
+        status = int(any(outcome.verdict == "fail" for outcome in outcomes))
+        return answer.give(status, fields, _cases(loaded.name, outcomes))
 
 
 def _chosen(only: Sequence[str]) -> list["Check"]:
@@ -89,12 +89,12 @@ def _chosen(only: Sequence[str]) -> list["Check"]:
     return [check for check in all_checks() if not wanted or check.name in wanted]
 
 
-def _write_junit(path: Path, platform: str, outcomes: Sequence["Outcome"]) -> None:
-    from memscope.report.junit import Case, write_junit
+def _cases(platform: str, outcomes: Sequence["Outcome"]) -> list["Case"]:
+    from memscope.report.junit import Case
     from memscope.report.verification import outcome_details
 
     suite = f"verify on {platform}"
-    write_junit(path, [Case(suite, each.check, each.verdict, [*outcome_details(each)]) for each in outcomes])
+    return [Case(suite, each.check, each.verdict, [*outcome_details(each)]) for each in outcomes]
 
 
 def _tally(outcomes: Sequence["Outcome"]) -> str:

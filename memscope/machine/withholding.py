@@ -14,7 +14,7 @@ DescriptorFiles = tuple[dict[str, Any], ...]
 
 _PUBLIC = frozenset(
     {"description", "arch", "engine", "governor", "clocks", "memory", "zero_block", "clusters", "caches"}
-    | {"pools", "nodes", "firmware", "boot_loader", "pmu", "thermal", "regulator"}
+    | {"banks", "pools", "nodes", "firmware", "boot_loader", "pmu", "thermal", "regulator"}
 )
 _PROGRAM_NAME = re.compile(r"[\w.+-]*")
 

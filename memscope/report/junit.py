@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
+from memscope.errors import RunError, UnclearError
 from memscope.report.labels import one_line
 from memscope.results.ownership import replacing
 
@@ -22,6 +23,17 @@ class Case:
     result: Result
     lines: Sequence[str] = ()
     """What there is to say of it. The first is its message."""
+
+
+def overall(cases: Sequence[Case]) -> Result:
+    """The worst of their results. A case that is skipped counts only if all are."""
+    results = {case.result for case in cases}
+    order: tuple[Result, ...] = ("fail", "unclear", "pass")
+    return next((result for result in order if result in results), "skipped")
+
+
+def exit_status(cases: Sequence[Case]) -> int:
+    return {"fail": RunError.exit_status, "unclear": UnclearError.exit_status}.get(overall(cases), 0)
 
 
 def write_junit(path: Path, cases: Sequence[Case]) -> None:

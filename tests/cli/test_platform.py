@@ -4,7 +4,8 @@ import os
 import pytest
 
 from memscope.cli.platform import app
-from memscope.errors import InputError, RunError
+from memscope.errors import InputError
+from tests.campaign.user import memscope
 from tests.shared_data import shared_data
 
 
@@ -62,8 +63,8 @@ def test_setup_has_nothing_to_fetch_for_the_host(output):
     assert "nothing to fetch" in output("setup")
 
 
-def test_doctor_fails_when_no_campaign_could_run(output, tmp_path, capsys):
+def test_doctor_fails_when_no_campaign_could_run(tmp_path):
     (tmp_path / "lab.yaml").write_text("connect: local\ntoolchain: no-such-\n")
-    with pytest.raises(RunError, match="lab is not ready: compiler"):
-        output("doctor", tmp_path / "lab.yaml")
-    assert "no program no-such-gcc" in capsys.readouterr().out
+    done = memscope("platform", "doctor", tmp_path / "lab.yaml")
+    assert (done.status, "lab is not ready: compiler" in done.err) == (1, True)
+    assert "no program no-such-gcc" in done.out

@@ -1,5 +1,6 @@
 """`worst-case`, `characterize` and `place` on a ZCU102 that changes its state. All times are made up."""
 
+import io
 import json
 import time
 import tomllib
@@ -10,6 +11,7 @@ import pytest
 import xarray as xr
 
 from memscope.cli import characterize as characterize_command
+from memscope.cli.verdicts import Answer
 from memscope.decisions.characterize import hierarchy, survey
 from memscope.decisions.characterize.page import write_profile_page
 from memscope.decisions.characterize.survey import distinct_pools
@@ -245,7 +247,13 @@ def test_check_names_a_moved_control_and_judges_no_unsteady_figure(tmp_path, cap
         return {"a53": data.isel(sample=slice(4))}
 
     chain = Moving(tmp_path, {"check": course}, datasets).chain
-    assert characterize_command._check(chain, profile_in(PUBLISHED), 0.3) == status
+    answer = Answer("check", None, io.StringIO())
+    assert characterize_command._check(chain, profile_in(PUBLISHED), 0.3, answer) == status
+    whole = json.loads(answer.json_to.getvalue())
+    assert whole["result"] == ("unclear" if status else "pass")
+    assert len(whole["findings"]) + len(whole["unsteady"]) == 3
+    first = whole["findings"][0]
+    assert (first["now"], first["unit"]) == (pytest.approx(100, rel=0.01), "ns")
     assert " ".join(capsys.readouterr().out.split()).startswith(start)
 
 

@@ -35,6 +35,9 @@ class Finding:
     was: str
     now: str
     moved: bool = True
+    values: tuple[float, float] | None = None
+    """Of a figure that was measured: the profile's and today's, in `unit`."""
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,8 @@ def judge(what: str, expected: float, samples: Floats, threshold: float) -> Find
     times = samples / expected if unit == "ns" else expected / samples
     moved = times.min() > 1 + threshold or np.median(times, axis=1).max() < 1 / (1 + threshold)
     value = float(np.median(samples))
-    return Finding(what, was, f"{number(value)} {unit} ({value / expected - 1:+.0%})", bool(moved))
+    now = f"{number(value)} {unit} ({value / expected - 1:+.0%})"
+    return Finding(what, was, now, bool(moved), (expected, value), unit)
 
 
 def _samples(dataset: xr.Dataset, case: str) -> Floats:

@@ -1,0 +1,63 @@
+"""What `memscope place` gives with `--json` and `--junit`."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from memscope.analysis.intervals import Ratio
+from memscope.decisions.place.advice import Advice, cautions, placement_json
+from memscope.decisions.place.verification import Verdict
+from memscope.report.junit import Case, Result
+
+
+def _result(verdict: Verdict, *, emulated: bool) -> Result:
+    """An emulator shows only that the task runs."""
+    if verdict.sound is None:
+        return "unclear"
+    if not verdict.sound:
+        return "fail"
+    return "skipped" if emulated else "pass"
+
+
+def _ratio(ratio: Ratio) -> dict[str, object]:
+    return {"slowdown": ratio.value, "interval": [ratio.low, ratio.high]}
+
+
+def place_fields(
+    advice: Advice, judged: Sequence[Verdict], files: Mapping[str, Path], unverifiable: str
+) -> dict[str, object]:
+    emulated = advice.situation.profile.emulated
+    verified = {
+        each.trial.task: {
+            "stand_in": each.trial.stand_in,
+            "predicted": _ratio(each.trial.predicted),
+            "measured": _ratio(each.measured),
+            "verdict": each.text,
+            "result": _result(each, emulated=emulated),
+        }
+        for each in judged
+    }
+    return {
+        "placement": json.loads(placement_json(advice)),
+        "late": advice.chosen.late,
+        "verified": verified,
+        "warnings": [*cautions(advice), *filter(None, [unverifiable])],
+        "files": {name: str(path) for name, path in files.items()},
+    }
+
+
+def place_cases(advice: Advice, judged: Sequence[Verdict], unverifiable: str) -> Iterator[Case]:
+    """`unverifiable` is why `--verify` could not run, if it was asked to."""
+    situation, emulated = advice.situation, advice.situation.profile.emulated
+    for index, task in enumerate(advice.chosen.problem.tasks):
+        if task.name in advice.chosen.late:
+            yield Case("place", task.name, "fail", ["It is predicted to miss its deadline."])
+        elif emulated or not situation.is_known(task.name):
+            yield Case("place", task.name, "skipped", ["Its slowdown is not known."])
+        else:
+            yield Case("place", task.name, "pass", [f"predicted: {advice.slowdown(advice.chosen, index)}"])
+    for each in judged:
+        lines = [each.text, f"predicted: {each.trial.predicted}", f"measured: {each.measured}"]
+        yield Case("place --verify", each.trial.task, _result(each, emulated=emulated), lines)
+    if unverifiable:
+        yield Case("place --verify", "a campaign verifies it", "fail", [unverifiable])
