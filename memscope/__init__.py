@@ -6,15 +6,28 @@ The names in `__all__` are the whole public API; every module below this one is 
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from memscope.errors import InputError, MemscopeError, RunError, UnclearError
+from memscope.errors import BadValueError, InputError, MemscopeError, RunError, UnclearError
 from memscope.version import __version__
 
 if TYPE_CHECKING:
+    import pandas
     import xarray
 
-__all__ = ["InputError", "MemscopeError", "RunError", "UnclearError", "__version__", "load", "run"]
+    from memscope.results.tree import Results
+
+__all__ = [
+    "InputError",
+    "MemscopeError",
+    "RunError",
+    "UnclearError",
+    "__version__",
+    "compare",
+    "load",
+    "run",
+    "summary",
+]
 
 _Name = str | PathLike[str]
 
@@ -76,3 +89,40 @@ def load(path: _Name) -> "xarray.Dataset | xarray.DataTree":
     from memscope.results.tree import load_tree
 
     return load_tree(Path(path)) if Path(path).is_dir() else load_dataset(Path(path))
+
+
+def _results(given: "_Name | Results") -> "Results":
+    return Path(given) if isinstance(given, str | PathLike) else given
+
+
+def summary(results: "_Name | xarray.Dataset | xarray.DataTree") -> "pandas.DataFrame":
+    """The table that ends a run, with all its rows. `results` is a path, or what `run` or `load` returns.
+
+    `attrs["warnings"]` has what the terminal warns of.
+    """
+    from memscope.report.frames import summary_frame
+
+    return summary_frame(_results(results))
+
+
+def compare(
+    a: "_Name | xarray.Dataset | xarray.DataTree",
+    b: "_Name | xarray.Dataset | xarray.DataTree",
+    *,
+    threshold: str | float = "10%",
+    fail_on: Literal["change", "worse"] = "change",
+) -> "pandas.DataFrame":
+    """The table of `memscope compare`, with all its rows. A change raises no error, and no file is written.
+
+    `attrs` has the command's exit `status`, its `conclusion` and its `warnings`.
+    """
+    from memscope.inputs.units import parse_share
+    from memscope.report.frames import comparison_frame
+
+    if fail_on not in ("change", "worse"):
+        raise InputError(f'fail_on cannot be "{fail_on}"', 'Write "change" or "worse".')
+    try:
+        share = float(parse_share(threshold))
+    except BadValueError as fault:
+        raise InputError(f"threshold: {fault.cause}", 'Write it like "10%" or 0.1.') from None
+    return comparison_frame(_results(a), _results(b), share, fail_on)

@@ -9,7 +9,7 @@ from cyclopts import App, Parameter
 
 from memscope.cli.options import PLATFORM_HELP, Engine, Results, Ssh
 from memscope.cli.text import columns, tell
-from memscope.cli.verdicts import Json, Junit, clear_junit
+from memscope.cli.verdicts import Json, Junit, answering
 from memscope.errors import InputError, Location
 
 if TYPE_CHECKING:
@@ -60,17 +60,16 @@ def run(
 
     Exit 1 if a point or a claim fails; 3 if a claim is unclear; 2 for bad input.
     """
-    from memscope.cli.outcome_view import show_outcome, write_cases
+    from memscope.cli.outcome_view import outcome_cases, outcome_fields, show_outcome
     from memscope.workflow.driver import run_campaign
     from memscope.workflow.progress import ProgressDisplay
 
     options = replace(choice.options(), label=label, fresh=fresh, reuse=reuse, offline=offline)
     options = replace(options, executor=executor.lower(), nodes=tuple(node or ()))
-    clear_junit(junit)
-    outcome = run_campaign(file, options, results, ProgressDisplay(quiet=quiet))
-    if junit:
-        write_cases(junit, outcome)
-    show_outcome(outcome, quiet=quiet, as_json=as_json)
+    with answering("campaign run", as_json=as_json, junit=junit) as answer:
+        outcome = run_campaign(file, options, results, ProgressDisplay(quiet=quiet))
+        answer.give(outcome.status, outcome_fields(outcome) if as_json else {}, outcome_cases(outcome))
+        show_outcome(outcome, quiet=quiet)
     return outcome.status
 
 

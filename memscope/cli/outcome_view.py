@@ -1,32 +1,27 @@
 """What `campaign run` says at its end: as text, as JSON, or as JUnit XML."""
 
 import sys
-from pathlib import Path
 
 from rich.console import Console
 
-from memscope.cli.verdicts import print_json
 from memscope.report.claim_data import claim_case, claim_json
 from memscope.report.claim_words import claim_lines, objections
 from memscope.report.headline import headline
-from memscope.report.junit import Case, write_junit
+from memscope.report.junit import Case
 from memscope.report.verification import failure_lines
 from memscope.results.storage import load_dataset
 from memscope.workflow.driver import Outcome
 
 
-def show_outcome(outcome: Outcome, *, quiet: bool, as_json: bool) -> None:
+def show_outcome(outcome: Outcome, *, quiet: bool) -> None:
     complaints = list(outcome.problems)
-    if quiet or as_json:
+    if quiet:
         complaints = [*_failed_checks(outcome), *complaints, *objections(outcome.claims)]
     else:
         _print_results(outcome)
     for line in complaints:
         print(line, file=sys.stderr)
-    if as_json:
-        print_json(_whole(outcome))
-    else:
-        print(f"Report: {outcome.report}")
+    print(f"Report: {outcome.report}")
 
 
 def _failed_checks(outcome: Outcome) -> list[str]:
@@ -45,20 +40,25 @@ def _print_results(outcome: Outcome) -> None:
         print(*claim_lines(outcome.claims), "", sep="\n", flush=True)
 
 
-def _whole(outcome: Outcome) -> dict[str, object]:
+def outcome_fields(outcome: Outcome) -> dict[str, object]:
+    from memscope.analysis.source import Source
+    from memscope.report.summary_data import summary_rows, summary_warnings
+
+    sources = [Source.of(load_dataset(path)) for path in outcome.datasets]
     return {
         "campaign": outcome.campaign,
-        "status": outcome.status,
         "claims": [claim_json(each) for each in outcome.claims],
         "problems": outcome.problems,
+        "summary": [row for source in sources for row in summary_rows(source)],
+        "warnings": [line for source in sources for line in summary_warnings(source)],
         "report": str(outcome.report),
         "datasets": [str(path) for path in outcome.datasets],
     }
 
 
-def write_cases(path: Path, outcome: Outcome) -> None:
-    """The run is a case too, so that the file has a failure whenever the exit status says so."""
+def outcome_cases(outcome: Outcome) -> list[Case]:
+    """The run is a case too, so that there is a failure whenever the exit status says so."""
     result = Case(
         outcome.campaign, "every point is measured", "fail" if outcome.problems else "pass", outcome.problems
     )
-    write_junit(path, [result, *(claim_case(outcome.campaign, each) for each in outcome.claims)])
+    return [result, *(claim_case(outcome.campaign, each) for each in outcome.claims)]
