@@ -1,6 +1,7 @@
 """Resolves "same" and "other" against the observed activity's values."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from memscope.campaign.accesses import Access
@@ -11,6 +12,14 @@ from memscope.planner.variants import POOL_KEYS, Peer
 
 Values = Mapping[str, Any]
 """One value for each key of an activity."""
+
+
+@dataclass(frozen=True)
+class AllBut:
+    """What "other" comes to for a key that names a part of something: the rest."""
+
+    observed: object
+    """The observed activity's value, or None if it has none."""
 
 
 def _order(values: Values) -> object:
@@ -27,7 +36,9 @@ def untie(values: Values, tied: Sequence[str], observed: Values | None, pools: P
         value = values[key]
         if isinstance(value, Peer) and value not in pools.peers(home):
             return None
-        if value is Tie.OTHER:
+        if value is Tie.OTHER and key not in POOL_KEYS:
+            resolved[key] = AllBut(lead.get(key))
+        elif value is Tie.OTHER:
             (resolved[key],) = pools.peers(home)
         elif value is not Tie.SAME:
             continue

@@ -60,6 +60,8 @@ class Outcome(Facts):
     """Lines of YAML that the descriptor should have."""
     falsified: Falsified = Falsified()
     tries: int = 1
+    basis: str = ""
+    """What it assumed of the machine, such as a map of its banks. A pass holds only for that."""
 
 
 class Verification(Facts):

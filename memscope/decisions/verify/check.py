@@ -30,6 +30,10 @@ class Check:
     order = 100
     """Checks are listed by this, and then by name."""
 
+    def basis(self, bench: Bench) -> str:
+        """Of a mechanism's check: what it assumes that the machine's state leaves out. See `Proof`."""
+        return ""
+
     def campaign(self, bench: Bench) -> Written:
         """Its experiments and claims. Those of all checks are built and measured together.
 

@@ -18,7 +18,9 @@ def run_checks(bench: Bench, checks: Sequence[Check]) -> list[Outcome]:
         for name, second in _try(bench, doubted).items():
             outcomes[name] = _of_both(outcomes[name], second)
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    return [outcomes[check.name].model_copy(update={"at": now}) for check in checks]
+    return [
+        outcomes[check.name].model_copy(update={"at": now, "basis": check.basis(bench)}) for check in checks
+    ]
 
 
 def _try(bench: Bench, checks: Sequence[Check]) -> dict[str, Outcome]:
