@@ -10,7 +10,15 @@ clusters:
   a57: {cpus: 0-3, core: Cortex-A57}
 caches:
   L1: {size: 32K, line: 64, shared_by: core}
-  L2: {size: 2M, line: 64, shared_by: all}
+  L2: {size: 2M, line: 64, ways: 16, shared_by: all}
+
+# From Found-DRAM-BankMap.md of DRAMA++ (CSL-KU/drama-pp, March 2026), which found it on a module of 4 GB.
+banks:
+  map:
+    - [13, 19, 20, 21, 24, 25, 26, 28]
+    - [10, 12, 14, 16, 17, 21, 25, 27, 28]
+    - [10, 16, 17, 18, 22, 23, 27, 29, 30]
+    - [10, 11, 13, 15, 16, 20, 22, 24, 25, 29]
 
 # The L2 is the last cache, so what it refills and writes back is the memory's traffic.
 regulator:

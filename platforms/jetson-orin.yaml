@@ -10,9 +10,21 @@ clusters:
   cluster2: {cpus: 8-11, core: Cortex-A78AE}
 caches:
   L1: {size: 64K, line: 64, shared_by: core}
-  L2: {size: 256K, line: 64, shared_by: core}
-  L3: {size: 2M, line: 64, shared_by: cluster}
+  L2: {size: 256K, line: 64, ways: 8, shared_by: core}
+  L3: {size: 2M, line: 64, ways: 16, shared_by: cluster}
   L4: {size: 4M, line: 64, shared_by: all}
+
+# From Found-DRAM-BankMap.md of DRAMA++ (CSL-KU/drama-pp, March 2026), which found it on a module of 32 GB.
+banks:
+  map:
+    - [11, 14, 16, 20, 21, 22, 33]
+    - [9, 11, 12, 16, 19, 23, 27, 28]
+    - [12, 13, 18, 22, 25, 29, 30, 31]
+    - [10, 11, 12, 17, 19, 20, 23, 32]
+    - [10, 11, 13, 14, 18, 27, 28, 34]
+    - [11, 12, 13, 16, 19, 24, 33, 35]
+    - [10, 13, 17, 21, 24, 25, 26, 29, 34]
+    - [14, 15, 17, 21, 25, 28, 31, 34, 35]
 
 # These commands need JetPack's TensorRT samples, VPI's Python binding and GStreamer.
 devices:

@@ -18,7 +18,7 @@ clusters:
     caches:
       L1: {size: 64K, line: 64, shared_by: core}
 caches:
-  L2: {size: 2M, line: 64, shared_by: cluster}
+  L2: {size: 2M, line: 64, ways: 16, shared_by: cluster}
 
 devices:
   cuda:0: {description: the integrated GPU}

@@ -11,8 +11,8 @@ clusters:
   carmel3: {cpus: 6-7, core: Carmel}
 caches:
   L1: {size: 64K, line: 64, shared_by: core}
-  L2: {size: 2M, line: 64, shared_by: cluster}
-  L3: {size: 4M, line: 64, shared_by: all}
+  L2: {size: 2M, line: 64, ways: 16, shared_by: cluster}
+  L3: {size: 4M, line: 64, ways: 16, shared_by: all}
 
 # These commands need JetPack's TensorRT samples, VPI's Python binding and GStreamer.
 devices:

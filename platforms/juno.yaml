@@ -11,12 +11,12 @@ clusters:
     cpus: 0,3-5
     core: Cortex-A53
     caches:
-      L2: {size: 1M, line: 64, shared_by: cluster}
+      L2: {size: 1M, line: 64, ways: 16, shared_by: cluster}
   big:
     cpus: 1-2
     core: [Cortex-A57, Cortex-A72]
     caches:
-      L2: {size: 2M, line: 64, shared_by: cluster}
+      L2: {size: 2M, line: 64, ways: 16, shared_by: cluster}
 caches:
   L1: {size: 32K, line: 64, shared_by: core}
 

@@ -16,7 +16,7 @@ clusters:
 # What the emulated CPU reports. QEMU models no caches; without its 16 MiB L3, campaigns use smaller buffers.
 caches:
   L1: {size: 32K, line: 64, shared_by: core}
-  L2: {size: 4M, line: 64, shared_by: core}
+  L2: {size: 4M, line: 64, ways: 16, shared_by: core}
 
 # Each becomes a memmap= argument of the kernel.
 pools:

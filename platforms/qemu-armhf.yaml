@@ -10,7 +10,7 @@ clusters:
 # QEMU models no caches. These are the ZCU102's, so that a campaign's sizes come out as they do there.
 caches:
   L1: {size: 32K, line: 64, shared_by: core}
-  L2: {size: 1M, line: 64, shared_by: all}
+  L2: {size: 1M, line: 64, ways: 16, shared_by: all}
 
 # No-map `genpool` nodes, small enough to be mapped together in a 32-bit kernel's 240 MiB of vmalloc space.
 pools:

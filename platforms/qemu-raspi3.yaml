@@ -10,7 +10,7 @@ clusters:
   a53: {cpus: 0-3, core: Cortex-A53}
 caches:
   L1: {size: 32K, line: 64, shared_by: core}
-  L2: {size: 512K, line: 64, shared_by: cluster}
+  L2: {size: 512K, line: 64, ways: 16, shared_by: cluster}
 
 # The ZCU102's names, as on the other emulated boards.
 pools:

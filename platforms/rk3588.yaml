@@ -19,4 +19,4 @@ clusters:
       L1: {size: 64K, line: 64, shared_by: core}
       L2: {size: 512K, line: 64, shared_by: core}
 caches:
-  L3: {size: 3M, line: 64, shared_by: all}
+  L3: {size: 3M, line: 64, ways: 12, shared_by: all}

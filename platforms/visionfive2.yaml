@@ -8,4 +8,4 @@ clusters:
   u74: {cpus: 0-3, core: U74}
 caches:
   L1: {size: 32K, line: 64, shared_by: core}
-  L2: {size: 2M, line: 64, shared_by: all}
+  L2: {size: 2M, line: 64, ways: 16, shared_by: all}

@@ -10,7 +10,7 @@ clusters:
   a53: {cpus: 0-3, core: Cortex-A53}
 caches:
   L1: {size: 32K, line: 64, shared_by: core}
-  L2: {size: 1M, line: 64, shared_by: all}
+  L2: {size: 1M, line: 64, ways: 16, shared_by: all}
 
 # Sizes: the paper. Addresses: the device tree in the original module's README.
 pools:

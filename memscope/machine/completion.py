@@ -36,7 +36,26 @@ def complete(found: Topology, platform: Platform, possible: frozenset[int]) -> T
         for cache in rivals:
             _check_cache(platform, path, entry, cache, group)
         caches = [cache for cache in caches if cache not in rivals] + _filled(level, group, entry, rivals)
-    return Topology(cpus, in_order(_with_unpublished(cpus, caches)))
+    caches = _with_unpublished(cpus, caches)
+    for level, group, path, entry in _described_caches(cpus, platform):
+        caches = [
+            _with_ways(platform, path, cache, entry.ways)
+            if entry.ways and cache.level == level and set(group) & set(cache.cpus)
+            else cache
+            for cache in caches
+        ]
+    return Topology(cpus, in_order(caches))
+
+
+def _with_ways(platform: Platform, path: _KeyPath, cache: Cache, ways: int) -> Cache:
+    """Here the descriptor wins, since device trees often give a wrong count of sets."""
+    if not (cache.size and cache.line):
+        return cache
+    sets, rest = divmod(cache.size, ways * cache.line)
+    if rest and platform.origins.is_users(*path, "ways"):
+        claim = f"that the L{cache.level} has {ways} ways"
+        raise disagreement(platform, (*path, "ways"), claim, f"they do not divide {format_size(cache.size)}")
+    return cache if rest else cache.model_copy(update={"sets": sets})
 
 
 def zero_block(platform: Platform, arch: Arch, cpus: tuple[Cpu, ...]) -> int | None:

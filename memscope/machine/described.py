@@ -69,6 +69,7 @@ def described(platform: Platform) -> Machine:
         page_size=4096,
         traffic=descriptor.traffic_facts,
         guests=descriptor.guest_facts,
+        banks=descriptor.bank_facts,
         huge_page_size=2 << 20,
         transparent_huge_pages=True,
         pmus=tuple(

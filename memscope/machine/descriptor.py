@@ -12,7 +12,7 @@ from memscope.inputs.validation import Table, keys_like
 from memscope.inputs.values import listed, one_of, shell_text, whole_number
 from memscope.machine.connection import Command, Connect, KernelTree, Power, Size, ToolchainChoice, Wait
 from memscope.machine.events import parse_event
-from memscope.machine.model import Arch, Guest, Traffic
+from memscope.machine.model import Arch, BankMap, Guest, Traffic
 from memscope.machine.ranges import Range
 from memscope.machine.slurm import Slurm
 
@@ -23,6 +23,9 @@ parse_engine = one_of("engine", "kernel", "user", "auto")
 NAME = re.compile(r"[a-z][a-z0-9_.-]{0,30}")
 """The name of a pool or cluster. It is used in C, in file names and in figures."""
 RESERVED_POOL_NAMES = re.compile(r"ram|same|other|node[0-9]+")
+
+_MOST_BANK_BITS = 10
+_address_bit = whole_number(6, 55)
 
 _ARCH_ALIASES = {
     "arm64": "aarch64",
@@ -90,6 +93,7 @@ class CacheEntry(Table):
     size: Size | None = None
     """The size of one cache, not the sum over the cores."""
     line: _PowerOfTwo | None = None
+    ways: Annotated[int, BeforeValidator(whole_number(1, 64))] | None = None
     shared_by: Annotated[Sharing, BeforeValidator(one_of("sharing", "core", "cluster", "all"))] | None = None
 
 
@@ -118,6 +122,31 @@ class NodeEntry(Table):
     """Makes a NUMA node a pool of this kind, even a fake one."""
 
     kind: _Word
+
+
+def _bank_masks(value: object) -> tuple[int, ...]:
+    if not isinstance(value, list) or not 1 <= len(value) <= _MOST_BANK_BITS:
+        raise BadValueError(
+            f"a map lists from 1 to {_MOST_BANK_BITS} bits of the bank's number",
+            "Give the address bits of each, like [12, [13, 17], [14, 18]].",
+        )
+    masks, spanned = [], {0}
+    for bits in value:
+        numbers = [_address_bit(bit) for bit in listed(bits)]
+        mask = sum(1 << number for number in numbers)
+        if len(set(numbers)) < len(numbers):
+            raise BadValueError(f"{bits} names an address bit twice", "Name it once.")
+        if mask in spanned:
+            raise BadValueError(f"{bits} follows from the entries before it", "Remove it.")
+        masks.append(mask)
+        spanned |= {mask ^ each for each in spanned}
+    return tuple(masks)
+
+
+class BanksEntry(Table):
+    map: Annotated[tuple[int, ...], BeforeValidator(_bank_masks)]
+    pools: Annotated[tuple[_Word, ...], BeforeValidator(listed)] = ("ram",)
+    """Those that lie in this DRAM. The NUMA nodes go with `ram`."""
 
 
 class PmuEntry(Table):
@@ -210,6 +239,7 @@ class Descriptor(Table):
     zero_block: _PowerOfTwo | None = None
     clusters: Annotated[dict[str, ClusterEntry | None], _BY_NAME] = Field(default_factory=dict)
     caches: Annotated[dict[str, CacheEntry | None], _BY_LEVEL] = Field(default_factory=dict)
+    banks: BanksEntry | None = None
     pools: Annotated[dict[str, PoolEntry | None], _BY_NAME] = Field(default_factory=dict)
     nodes: Annotated[dict[str, NodeEntry | None], _BY_NODE] = Field(default_factory=dict)
     firmware: Annotated[dict[str, RangeEntry | None], _BY_NAME] = Field(default_factory=dict)
@@ -239,6 +269,10 @@ class Descriptor(Table):
     def traffic_facts(self) -> dict[str, Traffic]:
         entries = dict(self.regulator or ())
         return {kind: Traffic(**dict(entry)) for kind, entry in entries.items() if entry}
+
+    @property
+    def bank_facts(self) -> BankMap | None:
+        return BankMap(masks=self.banks.map, pools=self.banks.pools) if self.banks else None
 
     @property
     def guest_facts(self) -> dict[str, Guest]:

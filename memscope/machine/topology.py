@@ -167,6 +167,7 @@ def _sysfs_caches(snapshot: Snapshot, online: list[int]) -> list[Cache]:
             size=(parse_size(size) if re.fullmatch(r"[0-9]{1,9}[KM]", size) else 0) or None,
             line=snapshot.number(f"{folder}/coherency_line_size") or None,
             cpus=cpus,
+            sets=snapshot.number(f"{folder}/number_of_sets") or None,
         )
     return list(caches.values())
 
@@ -183,6 +184,7 @@ def _tree_caches(tree: Tree, nodes: dict[int, Node]) -> list[Cache]:
             line=node.number("d-cache-line-size", "cache-line-size", "d-cache-block-size", "cache-block-size")
             or None,
             cpus=tuple(cpus),
+            sets=node.number("d-cache-sets", "cache-sets") or None,
         )
         for (level, node), cpus in users.items()
     ]

@@ -1,14 +1,16 @@
 """How much memory a point takes, whether the pools have it, and which cache would hold it."""
 
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from memscope.build.loops.loop import Loop
 from memscope.campaign.experiment import PARTNER, STRESS
 from memscope.errors import LackingError
 from memscope.inputs.units import format_size
-from memscope.machine.model import Conditions, Machine, Port
+from memscope.machine.model import Conditions, Machine, Pool, Port
 from memscope.planner.plan import Group, Plan, Point, Workload
+from memscope.planner.sieves import SievedPool, crowding, overflows, whole_of
 from memscope.planner.workloads import Workloads
 
 # Of the memory that is free, this much may go to buffers; page tables and the agent need the rest.
@@ -16,6 +18,7 @@ _USABLE = 0.95
 _HEADROOM = 32 << 20
 # Beside the pools' indices: `ram` and the nodes together, and reserved huge pages.
 _ORDINARY, _HUGE = -1, -2
+_MOST_NAMED = 3
 
 
 def _round_up(size: int, unit: int) -> int:
@@ -24,6 +27,10 @@ def _round_up(size: int, unit: int) -> int:
 
 def _offset_table(loop: Loop, workload: Workload) -> int:
     return 4 * loop.steps(workload.size) if loop.walk == "scatter" else 0
+
+
+def _no_larger(group: Group, size: int) -> Group:
+    return group._replace(workload=group.workload._replace(size=min(group.workload.size, size)))
 
 
 class Capacity:
@@ -36,6 +43,7 @@ class Capacity:
         self._loops, self._pools = workloads.loops, workloads.pools
         self._huge_page, self._scrub = workloads.huge_page, workloads.scrub_bytes
         self._most: dict[int, int] = {}
+        self._overfull = cache(self._find_overfull)
 
     @property
     def most(self) -> dict[str, int]:
@@ -50,10 +58,15 @@ class Capacity:
         It looks at the greediest points, so the size that a refusal advises fits them all.
         """
         greediest: dict[int, Sequence[Group]] = {}
+        crowded = []
         for groups in points:
+            if self._crowded_pool(groups):
+                crowded.append(groups)
             for resource, amount in self._demand(groups).items():
                 if amount > self._most.get(resource, 0):
                     self._most[resource], greediest[resource] = amount, groups
+        if crowded:
+            return self._crowding_refusal(crowded)
         refusals = (
             self._check_pools(groups) or self._check_huge_pages(groups) for groups in greediest.values()
         )
@@ -77,11 +90,17 @@ class Capacity:
         spaced = length + page if on_base_pages and length >= self._huge_page else length
         needed: dict[int, int] = {}
         for pool in workload.pools[: loop.buffers]:
-            needed[pool] = needed.get(pool, 0) + copies * (length if self._pools[pool].linear else spaced)
-        if self._scrub or loop.walk == "scatter":
-            table = _round_up(_offset_table(loop, workload), page)
-            needed[0] = needed.get(0, 0) + copies * (table + self._scrub)
+            is_spaced = not (self._pools[pool].linear or self._is_sieved(pool))
+            needed[pool] = needed.get(pool, 0) + copies * (spaced if is_spaced else length)
+        if self._scrub:
+            needed[0] = needed.get(0, 0) + copies * self._scrub
+        if table := _round_up(_offset_table(loop, workload), page):
+            home = workload.pool if self._is_sieved(workload.pool) else 0
+            needed[home] = needed.get(home, 0) + copies * table
         return needed
+
+    def _is_sieved(self, index: int) -> bool:
+        return isinstance(self._pools[index], SievedPool)
 
     def _huge_pages(self, group: Group) -> int:
         buffers = len(group.cpus) * self._loops[group.workload.loop].buffers
@@ -95,14 +114,67 @@ class Capacity:
                 needed[pool] = needed.get(pool, 0) + length
         return needed
 
+    def _free(self, pool: Pool) -> int | None:
+        """What buffers may take of ordinary memory, if it is known how much is free."""
+        free = self._conditions.free_memory.get(pool.name) if self._conditions else None
+        return None if free is None else max(0, int(free * _USABLE) - _HEADROOM)
+
+    def _crowded_pool(self, groups: Sequence[Group]) -> Pool | None:
+        """A pool with too few pages of the colours or banks that these groups are kept to."""
+        if not any(self._is_sieved(group.workload.pool) for group in groups):
+            return None
+        return self._overfull(tuple(self._memory(groups).items()))
+
+    def _find_overfull(self, needed: Sequence[tuple[int, int]]) -> Pool | None:
+        demand = {self._pools[index]: length for index, length in needed}
+        for whole in dict.fromkeys(pool.whole for pool in demand if isinstance(pool, SievedPool)):
+            within = {pool: length for pool, length in demand.items() if whole_of(pool) == whole}
+            free = self._free(whole)
+            if overflows(self._machine, whole, within, whole.size if free is None else free):
+                return whole
+        return None
+
+    def _crowding_refusal(self, crowded: Sequence[Sequence[Group]]) -> tuple[Group, LackingError]:
+        """It is about the first pool that overflows, and advises a size that fits each of these points."""
+        whole, page = self._crowded_pool(crowded[0]), self._machine.page_size
+
+        def users(groups: Sequence[Group]) -> list[Group]:
+            return [
+                group
+                for group in groups
+                if any(whole_of(self._pools[index]) == whole for index in self._buffers(group))
+            ]
+
+        points = [users(groups) for groups in crowded]
+
+        def is_too_much(pages: int) -> bool:
+            return any(
+                self._crowded_pool([_no_larger(group, pages * page) for group in groups]) for groups in points
+            )
+
+        everyone = [group for groups in points for group in groups]
+        culprit = max(everyone, key=lambda group: group.workload.size)
+        tried = range(1, culprit.workload.size // page + 2)
+        fitting = bisect_left(tried, True, key=is_too_much) * page
+        names = dict.fromkeys(self._pools[group.workload.pool].name for group in everyone)
+        several = len({group.role for group in everyone if group.workload.size > fitting}) > 1
+        return culprit, LackingError(
+            f"it is {format_size(culprit.workload.size)}, and there are too few free pages for all the"
+            f" buffers in {' and '.join(list(names)[:_MOST_NAMED])}",
+            f"Use a size of {_spelling(fitting)} or less{' for every role in this pool' if several else ''},"
+            " or more colours or banks."
+            if fitting
+            else "Use fewer CPUs, more colours or banks, or a larger pool.",
+        )
+
     def _check_pools(self, groups: Sequence[Group]) -> tuple[Group, LackingError] | None:
-        needed, conditions = self._memory(groups), self._conditions
+        needed = self._memory(groups)
         # The nodes are parts of `ram`.
         needed[0] = sum(length for pool, length in needed.items() if self._pools[pool].base is None)
         for index, length in needed.items():
             pool = self._pools[index]
-            free = conditions.free_memory.get(pool.name) if conditions else None
-            room = pool.size if free is None else max(0, int(free * _USABLE) - _HEADROOM)
+            free = self._free(pool)
+            room = pool.size if free is None else free
             if length > room and (room or free is not None):
                 return self._refusal(groups, index, length, room, free is not None)
         return None
@@ -156,14 +228,17 @@ def _spelling(size: int) -> str:
 
 
 def fits(plan: Plan, point: Point) -> str:
-    """The observed CPU's smallest cache that nominally holds all buffers sharing it, or `memory`."""
-    groups = plan.groups_of(point)
-    held: Counter[int] = Counter()
+    """The observed CPU's smallest cache that nominally holds all buffers sharing it, or `memory`.
+
+    Of a coloured cache, only the observed buffer's colours count.
+    """
+    groups, pools = plan.groups_of(point), plan.tables.pools
+    buffers = []
     for group in groups:
         loop, workload = plan.tables.loops[group.workload.loop], group.workload
         is_cached = workload.mapping == "cached" and group.role != PARTNER
         cached = workload.size * loop.buffers if is_cached else 0
-        held.update(dict.fromkeys(group.cpus, cached + _offset_table(loop, workload)))
+        buffers.append((set(group.cpus), pools[workload.pool], cached + _offset_table(loop, workload)))
     if groups[0].program:
         return "unknown"
     if groups[0].workload.mapping != "cached":
@@ -172,6 +247,7 @@ def fits(plan: Plan, point: Point) -> str:
     for each in caches:
         if each.size is None:
             return "unknown"
-        if sum(held[cpu] for cpu in each.cpus) <= each.size:
+        held = [(pool, length * len(cpus.intersection(each.cpus))) for cpus, pool, length in buffers]
+        if crowding(plan.machine, each, pools[groups[0].workload.pool], held) <= each.size:
             return f"L{each.level}"
     return "memory" if caches else "unknown"

@@ -164,6 +164,10 @@ class Workloads:
             raise LackingError(
                 f'on RISC-V, the kernel would map "{mapping}" memory as a device', 'Use "device".', "mapping"
             )
+        return self.index_of(pool)
+
+    def index_of(self, pool: Pool) -> int:
+        """Its place among the plan's pools, to which a new one is added."""
         if pool not in self.pools:
             self.pools.append(pool)
         return self.pools.index(pool)

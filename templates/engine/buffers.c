@@ -47,6 +47,9 @@ static struct ms_memory need(const struct ms_part *part, enum use use)
         memory.code = loop->walk == MS_FETCH;
     } else if (use == OFFSETS && loop->walk == MS_SCATTER) {
         memory.size = ms_pass_steps(loop, part->size) * sizeof(unsigned int);
+        /* The loop reads the table too, which must not reach into another's colours or banks. */
+        if (ms_plan.pools[part->pool].sieve)
+            memory.pool = &ms_plan.pools[part->pool];
     } else if (use == SCRATCH && !ms_plan.scrub) {
         memory.size = ms_plan.scrub_bytes;
     }
@@ -132,7 +135,7 @@ static bool allocate(const struct ms_part *part, enum use use, u64 seed, bool *c
         const char *failure = ms_port_map(&needed);
 
         if (failure) {
-            ms_fail(MS_NO_MEMORY, "CPU %llu cannot have %lu bytes of pool \"%s\": %s", part->cpu,
+            ms_fail(MS_NO_MEMORY, "CPU %llu cannot have %lu bytes of pool \"%.80s\": %s", part->cpu,
                     needed.size, needed.pool->name, failure);
             return false;
         }

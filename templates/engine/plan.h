@@ -34,11 +34,29 @@ enum ms_backing {
     MS_UNCLAIMED,
 };
 
+/* Makes a pool of those pages of another that have certain colours and banks. Only in the kernel.
+ */
+struct ms_sieve {
+    unsigned int whole; /* an index into the pools */
+    u64 size;
+    bool is_heap; /* it has a device */
+    /* A page's colour is its frame's number modulo `colour_count`, which is a power of two. */
+    unsigned int colour_count, rank_count;
+    const short *ranks; /* by colour: its place among the `rank_count` that pass, or -1 */
+    long *held;         /* by rank: the pages that are in use */
+    /* Each bit of a page's bank is the parity of its address under a mask. Without any, all pass.
+     */
+    unsigned int mask_count;
+    const u64 *masks;
+    const bool *banks; /* by bank: whether it passes */
+};
+
 struct ms_pool {
     const char *name;
     enum ms_backing backing;
     u64 base, size;
     int node;
+    const struct ms_sieve *sieve; /* if there is one, only it and `name` count */
 };
 
 struct ms_plan {

@@ -60,6 +60,15 @@ static inline ssize_t ms_read_file(struct file *file, char *text, size_t room)
 #define ms_vmalloc_huge(size, flags) NULL
 #endif
 
+/*
+ * Since 5.18 vmap() refuses a frame that is not pfn_valid(). Older arm64 kernels say that of all
+ * no-map memory, and can map it: with a virtual memmap, a page and its frame differ by arithmetic.
+ */
+static inline bool ms_can_vmap(unsigned long frame)
+{
+    return pfn_valid(frame) || (!MS_SINCE(5, 18) && IS_ENABLED(CONFIG_SPARSEMEM_VMEMMAP));
+}
+
 /* 5.3 renamed a task's affinity, as the real-time patches had in 4.11. */
 #ifdef MS_HAS_cpus_ptr
 #define ms_allowed_cpus(task) ((task)->cpus_ptr)

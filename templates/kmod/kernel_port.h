@@ -14,9 +14,14 @@ bool ms_pool_is_linear(const struct ms_pool *pool);
 /* Whole pages of a physical pool, the first on a multiple of `alignment`; false without room. */
 bool ms_pool_take(const struct ms_pool *pool, unsigned long size, unsigned long alignment,
                   phys_addr_t *base);
+/* That very page; false if it is taken. */
+bool ms_pool_take_page(const struct ms_pool *pool, phys_addr_t base);
 void ms_pool_return(const struct ms_pool *pool, phys_addr_t base, unsigned long size);
 
-/* upool.c: a device for each physical pool, named after its index in the plan. */
+/* memory.c: a block of ordinary memory, or NULL. Only for a single page is memory reclaimed. */
+struct page *ms_allocate_pages(const struct ms_pool *pool, unsigned int order);
+
+/* upool.c: a device for each physical pool and sieved heap, named after its index in the plan. */
 int ms_upools_open(void);
 void ms_upools_close(void);
 

@@ -4,6 +4,7 @@
 
 #include "compat.h"
 #include "kernel_port.h"
+#include "sieve.h"
 
 /* Fails rather than wake the OOM killer. */
 #define GENTLY (GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN)
@@ -15,6 +16,7 @@ struct mapping {
     phys_addr_t taken;       /* of a physical pool */
     unsigned long taken_length;
     void (*undo)(const void *start);
+    struct ms_sifted sifted; /* of a sieved pool, in place of the rest */
 };
 
 /* on_huge_page() reads the page tables, since no mapping function says what it did. */
@@ -80,20 +82,30 @@ static void undo_ioremap(const void *start)
     iounmap((void __iomem *)start);
 }
 
+static bool is_offline(const struct ms_pool *pool)
+{
+    return pool->backing == MS_NODE && (pool->node >= MAX_NUMNODES || !node_online(pool->node));
+}
+
+struct page *ms_allocate_pages(const struct ms_pool *pool, unsigned int order)
+{
+    gfp_t flags = (order ? GENTLY & ~__GFP_RECLAIM : GENTLY) | __GFP_HIGHMEM;
+
+    if (pool->backing != MS_NODE)
+        return alloc_pages(flags, order);
+    return is_offline(pool) ? NULL : alloc_pages_node(pool->node, flags | __GFP_THISNODE, order);
+}
+
 static const char *map_pages(struct ms_memory *memory, struct mapping *mapping)
 {
-    const struct ms_pool *pool = memory->pool;
     unsigned long count = mapping->length >> PAGE_SHIFT, i;
 
     mapping->pages = vmalloc(count * sizeof(*mapping->pages));
     for (i = 0; mapping->pages && i < count; i++) {
         if (mapping->taken_length)
             mapping->pages[i] = pfn_to_page(PHYS_PFN(mapping->taken) + i);
-        else if (pool->backing == MS_NODE)
-            mapping->pages[i] =
-                alloc_pages_node(pool->node, GENTLY | __GFP_HIGHMEM | __GFP_THISNODE, 0);
         else
-            mapping->pages[i] = alloc_page(GENTLY | __GFP_HIGHMEM);
+            mapping->pages[i] = ms_allocate_pages(memory->pool, 0);
         if (!mapping->pages[i])
             return "that much memory is not free";
         mapping->allocated += !mapping->taken_length;
@@ -110,7 +122,7 @@ static const char *map_ordinary(struct ms_memory *memory, struct mapping *mappin
     const struct ms_pool *pool = memory->pool;
     unsigned long offset;
 
-    if (pool->backing == MS_NODE && (pool->node >= MAX_NUMNODES || !node_online(pool->node)))
+    if (is_offline(pool))
         return "that node is not online";
     if ((long)(mapping->length >> PAGE_SHIFT) > si_mem_available())
         return "that much memory is no longer free";
@@ -166,12 +178,25 @@ static const char *map_physical(struct ms_memory *memory, struct mapping *mappin
     return memory->start ? NULL : "the kernel cannot map it with that memory type";
 }
 
+static const char *map_sieved(struct ms_memory *memory, struct mapping *mapping)
+{
+    const char *failure;
+
+    if (memory->mapping != MS_CACHED || memory->pages != MS_BASE_PAGES)
+        return "chosen colours and banks are mapped as cached, on base pages";
+    failure = ms_sift(&mapping->sifted, memory->pool, memory->size);
+    memory->start = mapping->sifted.view;
+    return failure;
+}
+
 static const char *map(struct ms_memory *memory, struct mapping *mapping)
 {
     bool ordinary = memory->pool->backing == MS_RAM || memory->pool->backing == MS_NODE;
     const char *failure;
     unsigned long huge_pages;
 
+    if (memory->pool->sieve)
+        return map_sieved(memory, mapping);
     /* Two memory types for one page are undefined on Arm. */
     if (memory->mapping != MS_CACHED && (ordinary || ms_pool_is_linear(memory->pool)))
         return "the kernel maps it as cached, so it can have no other type; reserve it with no-map";
@@ -205,7 +230,9 @@ void ms_port_unmap(struct ms_memory *memory)
 {
     struct mapping *mapping = memory->port_data;
 
-    if (memory->start)
+    if (mapping->sifted.view)
+        ms_sifted_return(&mapping->sifted);
+    else if (memory->start)
         mapping->undo(memory->start);
     while (mapping->allocated) {
         __free_page(mapping->pages[--mapping->allocated]);

@@ -16,7 +16,7 @@ static DEFINE_MUTEX(ledger_lock);
 
 bool ms_pool_is_physical(const struct ms_pool *pool)
 {
-    return pool->backing == MS_RESERVED || pool->backing == MS_UNCLAIMED;
+    return !pool->sieve && (pool->backing == MS_RESERVED || pool->backing == MS_UNCLAIMED);
 }
 
 static struct ledger *ledger_of(const struct ms_pool *pool)
@@ -98,6 +98,16 @@ bool ms_pool_take(const struct ms_pool *pool, unsigned long size, unsigned long 
     mutex_unlock(&ledger_lock);
     *base = pool->base + ((u64)first << PAGE_SHIFT);
     return found;
+}
+
+bool ms_pool_take_page(const struct ms_pool *pool, phys_addr_t base)
+{
+    bool was_taken;
+
+    mutex_lock(&ledger_lock);
+    was_taken = __test_and_set_bit((base - pool->base) >> PAGE_SHIFT, ledger_of(pool)->taken);
+    mutex_unlock(&ledger_lock);
+    return !was_taken;
 }
 
 void ms_pool_return(const struct ms_pool *pool, phys_addr_t base, unsigned long size)

@@ -1,5 +1,6 @@
 /*
- * /dev/upool<id>: each mmap() gives a program zeroed, cached, contiguous pages of a physical pool.
+ * /dev/upool<id>: each mmap() gives a program zeroed, cached pages: contiguous ones of a physical
+ * pool, or those of a sieved pool's colours and banks.
  *
  * Most pools have no struct page, so their frames are mapped raw, and all at once: nothing faults.
  */
@@ -12,13 +13,15 @@
 #include "buffers.h"
 #include "compat.h"
 #include "kernel_port.h"
+#include "sieve.h"
 #include "upool.h"
 
 /* The pages of one mmap(). They are freed once no process maps any piece of them. */
 struct grant {
     atomic_t pieces;
     const struct ms_pool *pool;
-    phys_addr_t base;
+    phys_addr_t base;        /* in a physical pool */
+    struct ms_sifted sifted; /* in a sieved one */
     unsigned long size;
     pgoff_t first; /* the vm_pgoff of its first page, which splits and moves keep true */
     /*
@@ -42,17 +45,40 @@ static unsigned long offset_in(const struct grant *grant, const struct vm_area_s
     return (area->vm_pgoff - grant->first) << PAGE_SHIFT;
 }
 
+static phys_addr_t address_in(const struct grant *grant, unsigned long offset)
+{
+    if (!grant->pool->sieve)
+        return grant->base + offset;
+    return PFN_PHYS(page_to_pfn(grant->sifted.pages[offset >> PAGE_SHIFT])) + offset % PAGE_SIZE;
+}
+
+/* False if the pool has no room. */
+static bool take_pages(struct grant *grant)
+{
+    if (grant->pool->sieve) {
+        if (!ms_sift(&grant->sifted, grant->pool, grant->size))
+            grant->view = grant->sifted.view;
+    } else if (ms_pool_take(grant->pool, grant->size, PAGE_SIZE, &grant->base)) {
+        grant->view = memremap(grant->base, grant->size, MEMREMAP_WB);
+        if (!grant->view)
+            ms_pool_return(grant->pool, grant->base, grant->size);
+    }
+    return grant->view;
+}
+
 static void drop(struct grant *grant)
 {
     if (!grant || !atomic_dec_and_test(&grant->pieces))
         return;
-    if (grant->view) {
-        /* A dirty line written back later would damage an uncached buffer in these pages. */
-        ms_flush(grant->view, grant->size);
-        ms_drain();
+    /* A dirty line written back later would damage an uncached buffer in these pages. */
+    ms_flush(grant->view, grant->size);
+    ms_drain();
+    if (grant->pool->sieve) {
+        ms_sifted_return(&grant->sifted);
+    } else {
         memunmap(grant->view);
+        ms_pool_return(grant->pool, grant->base, grant->size);
     }
-    ms_pool_return(grant->pool, grant->base, grant->size);
     kfree(grant);
 }
 
@@ -69,7 +95,7 @@ static bool map_frames(const struct grant *grant, struct vm_area_struct *area, c
             memcpy(grant->view + offset, content + offset, PAGE_SIZE);
         else
             memset(grant->view + offset, 0, PAGE_SIZE);
-        if (!ms_insert_frame(area, area->vm_start + offset, PHYS_PFN(grant->base + offset),
+        if (!ms_insert_frame(area, area->vm_start + offset, PHYS_PFN(address_in(grant, offset)),
                              protection)) {
             zap_vma_ptes(area, area->vm_start, grant->size);
             return false;
@@ -84,19 +110,19 @@ static struct grant *back(struct vm_area_struct *area, const struct ms_pool *poo
                           const char *content, bool private)
 {
     struct grant *grant = kzalloc(sizeof(*grant), GFP_KERNEL);
-    unsigned long size = area->vm_end - area->vm_start;
 
-    if (!grant || !ms_pool_take(pool, size, PAGE_SIZE, &grant->base)) {
+    if (!grant)
+        return NULL;
+    atomic_set(&grant->pieces, 1);
+    grant->pool = pool;
+    grant->size = area->vm_end - area->vm_start;
+    grant->first = area->vm_pgoff;
+    grant->owner = private ? area->vm_mm : NULL;
+    if (!take_pages(grant)) {
         kfree(grant);
         return NULL;
     }
-    atomic_set(&grant->pieces, 1);
-    grant->pool = pool;
-    grant->size = size;
-    grant->first = area->vm_pgoff;
-    grant->owner = private ? area->vm_mm : NULL;
-    grant->view = memremap(grant->base, size, MEMREMAP_WB);
-    if (grant->view && map_frames(grant, area, content))
+    if (map_frames(grant, area, content))
         return grant;
     drop(grant);
     return NULL;
@@ -163,7 +189,7 @@ static bool locate(u64 *address)
         area->vm_ops == &area_operations)
         grant = area->vm_private_data;
     if (grant)
-        *address = grant->base + offset_in(grant, area) + (*address - area->vm_start);
+        *address = address_in(grant, offset_in(grant, area) + (*address - area->vm_start));
     mmap_read_unlock(current->mm);
     return grant;
 }
@@ -194,6 +220,11 @@ static const struct file_operations operations = {
     .compat_ioctl = upool_ioctl,
 };
 
+static bool has_device(const struct ms_pool *pool)
+{
+    return pool->sieve ? pool->sieve->is_heap : ms_pool_is_physical(pool);
+}
+
 static int add_device(unsigned int id)
 {
     struct upool *upool = &upools[id];
@@ -222,7 +253,7 @@ int ms_upools_open(void)
     if (!upools)
         return -ENOMEM;
     for (id = 0; id < ms_plan.pool_count && !error; id++)
-        if (ms_pool_is_physical(&ms_plan.pools[id]))
+        if (has_device(&ms_plan.pools[id]))
             error = add_device(id);
     if (error)
         ms_upools_close();
