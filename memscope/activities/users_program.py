@@ -114,11 +114,15 @@ def _push(draft: Draft, files: Sequence[UserFile]) -> tuple[tuple[str, str], ...
 def _heap(draft: Draft, asked: Asked) -> int | None:
     given = asked.given
     huge = given.get("pages") == "huge"
-    if "heap" not in given and not huge:
+    index = None
+    if "heap" in given or huge:
+        index = draft.workloads.pool_index(given.get("heap", "ram"), "cached", "heap")
+    for mechanism in asked.variant.case.settings.mechanisms:
+        index = mechanism.heap(draft, index, asked.values)
+    if index is None:
         return None
-    index = draft.workloads.pool_index(given.get("heap", "ram"), "cached", "heap")
     pool = draft.workloads.pools[index]
-    if huge and pool.base is not None:
+    if huge and pool.has_device:
         raise LackingError(f'a heap in pool "{pool.name}" lies on base pages', "Remove the key.", "pages")
     if huge:
         draft.workloads.check_user_huge_pages()
@@ -220,14 +224,14 @@ class UsersProgramKind(ProgramKind[U]):
         if program.heap is None:
             return {}
         pool = tables.pools[program.heap]
-        if pool.base is not None:
+        if pool.has_device:
             return {"heap": f"device:/dev/upool{program.heap}:{pool.size}"}
         choices = {f"node:{pool.node}": pool.backing == "node", "huge": program.huge}
         return {"heap": ",".join(word for word, chosen in choices.items() if chosen)}
 
     def needs_free_pools(self, group: Group, tables: Tables) -> bool:
         heap = self.program_of(group).heap
-        return heap is not None and tables.pools[heap].base is not None
+        return heap is not None and tables.pools[heap].has_device
 
     def shareable(self, program: Program, machine: Machine) -> Program:
         if program.guest and program.guest.append:
