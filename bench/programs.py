@@ -20,7 +20,11 @@ _PRIORITY = 90 if os.geteuid() == 0 else 0
 
 
 def _cost(rig: Rig) -> float:
-    """µs from one empty job's start to the next, which is all that the harness does for a job."""
+    """µs from one empty job's start to the next, back to back: all that the harness does for a job.
+
+    It has the reading of faults and switches. The times that are read after a switch or before a sleep lie
+    outside every job, and outside this figure too; docs/lateness.md has their cost.
+    """
     starts = rig.visit("empty")["programs"][0]["jobs"]["start"]
     return float(starts[-1] - starts[0]) / (len(starts) - 1) / 1000
 

@@ -1,6 +1,9 @@
 """What fell in each job, from the harness's readings. docs/lateness.md gives the reasoning."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple, cast
 
 from memscope.results.preemption import held_time
@@ -125,16 +128,21 @@ class _Visit:
             return queued if self._spent_its_runtime(job, queued) else None
         return over_quota
 
+    @cached_property
+    def _used_before(self) -> list[int]:
+        """The CPU time of all the jobs before each."""
+        jobs = zip(self._readings, self._jobs["start"], self._jobs["end"], self._jobs["release"], strict=True)
+        used = (
+            max(0, min(end - start, end - release - (reading.queued or 0)) - (reading.absent or 0))
+            for reading, start, end, release in jobs
+        )
+        return [0, *accumulate(used)]
+
     def _spent_its_runtime(self, job: int, queued: int) -> bool:
-        starts, ends = self._jobs["start"], self._jobs["end"]
-        since, used = ends[job] - queued - self._told["period"], 0
-        for earlier in range(job, -1, -1):
-            if 0 < ends[earlier] < since:
-                break
-            reading, release = self._readings[earlier], self._jobs["release"][earlier]
-            ran = ends[earlier] - release - (reading.queued or 0) - (reading.absent or 0)
-            if ends[earlier]:
-                used += min(ran, ends[earlier] - max(since, starts[earlier]))
+        """Whether the jobs that were released in the period before the wait used it up."""
+        since = self._jobs["end"][job] - queued - self._told["period"]
+        first = min(job, bisect_left(self._jobs["release"], since))
+        used = self._used_before[job + 1] - self._used_before[first]
         return bool(used >= _NEARLY_ALL * self._told["runtime"])
 
 

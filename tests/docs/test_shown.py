@@ -221,6 +221,15 @@ def task(shown, desk, request):
     run(desk, '[experiment.e]\nobserved = { task = "shown.c" }')
 
 
+def makefile(shown, desk, request):
+    desk.type("memscope harness harness")
+    desk.write("control.cpp", (TOP / "templates/harness/tasks/empty.c").read_text("utf-8"))
+    desk.write("filter.c", "int filter;\n")
+    desk.write("own.mk", shown.text)
+    desk.type("make -f own.mk")
+    run(desk, '[experiment.e]\nobserved = { task = "./control" }')
+
+
 def completed(shown, desk):
     """A few keys or figures, in a campaign that has the rest."""
     if re.search(r"(?m)^observed\b", shown.text):
@@ -301,6 +310,7 @@ WAYS = [
     ("python", r"", program),
     ("jinja", r"", example),
     ("c", r"benchmark_execution", task),
+    ("make", r"-lmemscope-harness", makefile),
     ("c|dts|json", r"", None),
 ]
 
