@@ -12,6 +12,8 @@ _SHARE_OF_A_JOB, _LEAST_OF_A_JOB = 0.02, 200_000
 _SLEEP_MARGIN = 1.1
 # /proc/stat rounds down idle time and time waiting for I/O, each to a tick.
 _HIDDEN_TICKS = 2
+# So is the time of the processes that a sharer has waited for, in user and in kernel mode, at each level.
+_ROUNDED_TICKS = 4
 
 
 def sharers_time(record: PointRecord, cpus: Sequence[int]) -> int:
@@ -59,6 +61,11 @@ def _taken(program: ProgramPart, run: Run, harmless_sleeps: int) -> float:
     return max(0, _lost(program, run) - unused)
 
 
+def _beyond_sharers(program: ProgramPart, run: Run, taken: float) -> float:
+    """A server also works during the warm-up and `prepare`, so the whole visit's time excuses too much."""
+    return taken - run["shared"] - _ROUNDED_TICKS * program["tick"] if "shared" in run else 0
+
+
 def preempted_runs(record: PointRecord) -> list[bool]:
     program = record["programs"][0]
     runs = program["runs"]
@@ -66,8 +73,12 @@ def preempted_runs(record: PointRecord) -> list[bool]:
         return [False] * len(runs)
     whole = [run["sleeps"] for run in runs if _lost(program, run) <= _tolerated(program, run)]
     harmless_sleeps = max(whole, default=-1)
-    taken = _not_the_campaigns(record, [_taken(program, run, harmless_sleeps) for run in runs])
-    return [time > _tolerated(program, run) for time, run in zip(taken, runs, strict=True)]
+    taken = [_taken(program, run, harmless_sleeps) for run in runs]
+    held = held_time(record, program["cpus"])
+    return [
+        max(foreign, _beyond_sharers(program, run, time - held)) > _tolerated(program, run)
+        for run, time, foreign in zip(runs, taken, _not_the_campaigns(record, taken), strict=True)
+    ]
 
 
 def preempted_jobs(record: PointRecord) -> list[bool]:
