@@ -81,6 +81,7 @@ _EMPTY = "templates/harness/*.c templates/heap/*.c templates/harness/tasks/empty
 _MAKERS = {
     "mine.toml": "memscope campaign new mine.toml",
     "before": "memscope campaign run fig4 --results before",
+    "baseline": "memscope campaign run gate.toml --results baseline",
     "after": "memscope campaign run fig4 --results after",
     "results/characterize/host": "memscope characterize",
     "profile.dtso": "memscope characterize",

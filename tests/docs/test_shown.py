@@ -5,13 +5,16 @@ import os
 import re
 import shlex
 import sys
+import zipfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
+from xml.etree import ElementTree
 
 import pytest
 from cyclopts import MissingArgumentError
+from ruamel.yaml import YAML
 
 from bench.__main__ import main as bench
 from memscope.activities.device import gpu_kernels
@@ -255,6 +258,16 @@ def descriptor(shown, desk, request):
     assert desk.type("memscope platform show shown.yaml").startswith("shown")
 
 
+def ci_job(shown, desk, request):
+    (job,) = YAML(typ="safe").load(shown.text).values()
+    for command in (*job["script"], *job["after_script"]):
+        desk.type(command)
+    reports = [ElementTree.parse(file) for file in desk.folder.glob(job["artifacts"]["reports"]["junit"])]
+    assert len(reports) == len(job["script"])
+    assert all(report.find("*/testcase") is not None for report in reports)
+    assert all(zipfile.is_zipfile(desk.folder / path) for path in job["artifacts"]["paths"])
+
+
 def program(shown, desk, request):
     exec(shown.text, {})
 
@@ -304,6 +317,7 @@ WAYS = [
     ("toml", r"isolbench", campaign_with_isolbench),
     ("toml", r"priority", typed_with_priority),
     ("toml", r"", campaign),
+    ("yaml", r"^  script:", ci_job),
     ("yaml", r"", descriptor),
     ("python", r"^KIND = ", example),
     ("python", r"^table = ", None),  # tests/results/test_listing.py runs it on a list
