@@ -35,9 +35,11 @@ def _folder():
 @cache
 def objects(compiler, *flags):
     folder = Path(tempfile.mkdtemp(dir=_folder()))
-    sources = [*HARNESS.glob("*.c"), *HEAP]
-    subprocess.run([compiler, *STRICT, *flags, "-c", *sources], cwd=folder, check=True)
-    return sorted(folder.glob("*.o"))
+    # Apart, since files of the two may have the same name.
+    for name, sources in {"harness": HARNESS.glob("*.c"), "heap": HEAP}.items():
+        (folder / name).mkdir()
+        subprocess.run([compiler, *STRICT, *flags, "-c", *sources], cwd=folder / name, check=True)
+    return sorted(folder.glob("*/*.o"))
 
 
 @cache
