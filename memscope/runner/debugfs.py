@@ -4,6 +4,7 @@ import shlex
 import shutil
 import tempfile
 import threading
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -29,15 +30,17 @@ _MARK = "/sys/module/memscope/parameters/general"
 _MOUNT = f"[ -d {ENTRIES} ] || mount -t debugfs debugfs /sys/kernel/debug"
 
 
-def load_general(target: Target, platform: Platform, say: Say) -> tuple[Pool, ...]:
-    """Returns the pools by ID; a gap has no size."""
+def load_general(
+    target: Target, platform: Platform, say: Say, parts: Mapping[str, Sequence[str]] | None = None
+) -> tuple[Pool, ...]:
+    """Returns the pools by ID; a gap has no size. `parts` is as for `plan_general`."""
     machine, _ = survey(target, platform)
     try:
         check_kernel_port(platform, machine, target)
     except UnsupportedError as obstacle:
         cause = f"no module can be loaded on {platform.name}: {obstacle.cause}"
         raise UnsupportedError(cause, obstacle.remedy) from None
-    plan = plan_general(machine)
+    plan = plan_general(machine, parts)
     toolchain = find_toolchain(platform, machine, "kernel", target)
     say(f"Building the general module for {platform.name}")
     with scratch_folder() as folder:

@@ -1,5 +1,6 @@
 """The general module's plan: each of the original's letters, on every pool, with either mapping."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
@@ -8,11 +9,16 @@ from memscope.build.sources import Sources, folder_sources, make_sources
 from memscope.build.tables import Tables
 from memscope.c_constants import c_text
 from memscope.campaign.accesses import find_access
-from memscope.errors import BadValueError
+from memscope.campaign.sweep import Tie
+from memscope.errors import BadValueError, InputError
+from memscope.isolation import banks, colours
 from memscope.isolation.memguard.meters import RegulatorPlan, plan_regulator, regulator_sources
+from memscope.isolation.page_choice import parse_part
 from memscope.machine.events import countable_numbers
 from memscope.machine.model import Machine, Pool
 from memscope.planner.pools import Pools
+from memscope.planner.sieves import whole_of
+from memscope.planner.ties import AllBut
 from memscope.planner.workloads import LoopSettings, Workloads
 
 LETTERS = c_text("MS_LETTERS")
@@ -64,10 +70,26 @@ def numbered_pools(machine: Machine) -> tuple[Pool, ...]:
     return (*first, *sorted(named.values(), key=lambda pool: pool.base is None))
 
 
+def _sieved_pools(machine: Machine, ram: Pool, parts: Mapping[str, Sequence[str]]) -> Iterator[Pool]:
+    """The value "other" is all but the first one's."""
+    for mechanism in (colours.MECHANISM, banks.MECHANISM):
+        try:
+            values = [parse_part(text) for text in parts.get(mechanism.name, ())]
+            if None in values or Tie.OTHER in values[:1]:
+                raise BadValueError(
+                    "it names no part of the memory", 'Begin with a set like "0-3", or a share.'
+                )
+            for value in values:
+                pool = mechanism.part_of(machine, ram, AllBut(values[0]) if value is Tie.OTHER else value)
+                yield pool.model_copy(update={"is_heap": True})
+        except BadValueError as fault:
+            raise InputError(f"--{mechanism.name}: {fault.cause}", fault.remedy) from None
+
+
 def _offer(workloads: Workloads, pool: Pool, uncached: bool, access: int) -> Offer:
     settings = LoopSettings(
         access=find_access(LETTERS[access], None),
-        pool=pool.name.lower(),
+        pool=whole_of(pool).name.lower(),
         to=None,
         size=1 << 20,  # no loop depends on it
         width="line",
@@ -86,9 +108,10 @@ def _offer(workloads: Workloads, pool: Pool, uncached: bool, access: int) -> Off
         return Offer(uncached, access, refusal=obstacle.cause)
 
 
-def plan_general(machine: Machine) -> GeneralPlan:
+def plan_general(machine: Machine, parts: Mapping[str, Sequence[str]] | None = None) -> GeneralPlan:
+    """Under `colours` and `banks`, `parts` has values of those keys. Each makes a further pool of `ram`."""
     workloads = Workloads(machine, None, "kernel", Pools(machine, lambda _: None))
-    pools = numbered_pools(machine)
+    pools = (*numbered_pools(machine), *_sieved_pools(machine, workloads.pools[0], parts or {}))
     choices = list(product((False, True), range(len(LETTERS))))
     offered = tuple(
         GeneralPool(pool.size, tuple(_offer(workloads, pool, *choice) for choice in choices if pool.size))

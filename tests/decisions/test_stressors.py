@@ -9,6 +9,8 @@ from memscope.decisions.characterize.survey import distinct_pools, last_cache
 from memscope.decisions.profile import CacheLevel
 from memscope.decisions.worst_case.stressors import Stressors
 from memscope.decisions.worst_case.victim import Victim
+from memscope.isolation.banks import MECHANISM as BANKS
+from memscope.results.verification import Outcome
 from tests.decisions.made_up import K, M, board
 
 VICTIM = Victim({"observed": {"access": "chase", "size": "64K"}}, (0,), "ram")
@@ -37,6 +39,30 @@ def test_the_strongest_known_stressors_run_at_full_width_in_several_streams():
         {"access": access, "size": 32 * M, "pool": "ram", "width": "max", "streams": 4}
         for access in ("read", "write", "write-nt", "copy", "modify")
     ]
+
+
+@pytest.mark.parametrize(("name", "least_stride"), [("rpi4", 64), ("jetson-nano", 4 * K)])
+def test_with_a_proven_map_stressors_are_aimed_at_each_bank(name, least_stride):
+    chain = board(name)
+    passed = Outcome(check="banks", says="", verdict="pass", basis=BANKS.layout(chain.machine))
+    chain.connected.verification = chain.connected.verification.updated([passed])
+    stressors = Stressors(chain, VICTIM, distinct_pools(chain, []), None)
+    seeds = [stressors.draw(optuna.trial.FixedTrial(each)) for each in stressors.strongest()]
+    assert all(map(stressors.usable, seeds))
+    aimed = [dict(each.keys) for each in seeds if "banks" in dict(each.keys)]
+    assert [keys["access"] for keys in aimed] == ["chase-write", "write", "read-flush"]
+    assert {keys.get("stride", 64) for keys in aimed} == {least_stride}
+    found = [each for each in drawn(stressors, 40) if "banks" in dict(each.keys)]
+    assert len({dict(each.keys)["banks"] for each in found}) > 4
+    assert sum(map(stressors.usable, found)) >= 0.7 * len(found)
+
+
+def test_a_map_that_was_never_verified_is_not_searched_and_the_user_is_told():
+    chain, said = board("rpi4"), []
+    chain.display.say = said.append
+    found = drawn(Stressors(chain, VICTIM, distinct_pools(chain, []), None), 10)
+    assert not any("banks" in dict(each.keys) for each in found)
+    assert "verify --only banks" in "".join(said)
 
 
 def test_the_letters_are_the_papers_and_the_usual_stressor_is_one():

@@ -55,6 +55,8 @@ def tour(machine: Machine) -> str:
             observed = { access = "copy", size = "64K", width = 4, streams = 3, tune = [false, true] }""",
         "budget": """duration = "200 ms"
             observed = { access = "read", size = "64K", budget = "1 MB/s" }""",
+        "colours": """passes = 3
+            observed = { access = "copy", size = "100K", colours = "25%" }""",
         "ping-pong": 'observed = { access = "ping-pong", partner = 1 }\npasses = 3',
         "base": f"""passes = 1
             observed = {{ access = "read", width = "line", size = "{machine.huge_page}", pages = "base", \
@@ -116,6 +118,7 @@ def test_bytes_are_passes_times_size(toured):
         buffers = {"copy": 2, "memcpy": 2, "triad": 3}.get(access, 1)
         assert (accesses["bytes"].sel(observed_access=access) == 3 * 65536 * buffers).all(), access
     assert (dataset(toured.results, "threads")["bytes"] == 3 * 3 * 65536).all()
+    assert (dataset(toured.results, "colours")["bytes"] == 3 * 2 * 102400).all()
     if toured.machine.mappings:
         assert (dataset(toured.results, "types")["bytes"] == 3 * 65536).all()
 

@@ -48,7 +48,8 @@ def snakemake(tmp_path):
 def test_a_dry_run_lists_what_the_host_lacks_and_measures_nothing(snakemake, tmp_path):
     said = snakemake("-n")
     assert 'Not on host: fig8: observed.pool: this machine has no pool of the kind "sram"' in said
-    assert 'Not on host: fig13: observed.pool: this machine has no pool "pvtpool"' in said
+    assert "Not on host: fig13: observed.colours: only the kernel port can choose pages" in said
+    assert 'Not on host: pvtpool/fig13: observed.pool: this machine has no pool "pvtpool"' in said
     assert "results/fig8/host" not in said
     assert "results/x-mem/fig3/host/figures/strides.pdf" in said
     assert "results/core-to-core" not in said

@@ -9,6 +9,7 @@ from optuna.trial import BaseTrial
 from memscope.campaign.accesses import Access, shipped_accesses
 from memscope.decisions.characterize.hierarchy import CACHE_IF_UNKNOWN
 from memscope.decisions.characterize.pools import room_in
+from memscope.decisions.worst_case.aim import UNAIMED, Aim
 from memscope.decisions.worst_case.search import Parameters
 from memscope.decisions.worst_case.victim import Victim
 from memscope.errors import BadValueError, InputError, UnsupportedError
@@ -37,6 +38,7 @@ _PLAIN = {
     "streams": 1,
     "cpus": "all",
     "mapping": "cached",
+    **UNAIMED,
 }
 # A search begins with these, at full width and in several streams, which is how a CPU moves most.
 _STRONGEST = ("read", "write", "write-nt", "copy", "modify")
@@ -71,6 +73,7 @@ class Stressors:
         self._largest = machine.beyond(cache)
         self._sizes = int(2 * log2(self._largest / _SMALLEST))
         self._mappings = ("cached", "uncached") if any(not pool.linear for pool in pools) else ("cached",)
+        self._aim = Aim(chain, pools)
         self._accesses = {
             access.name: access
             for access in shipped_accesses()
@@ -102,6 +105,9 @@ class Stressors:
         for name in _STRONGEST:
             if access := self._accesses.get(name):
                 yield from ({**self._plain(access, pool), **_AT_FULL_SPEED} for pool in self._pools)
+        for aimed in self._aim.strongest():
+            if access := self._accesses.get(str(aimed["access"])):
+                yield {**self._plain(access, str(aimed["pool"])), **aimed}
 
     def draw(self, trial: BaseTrial) -> Stressor:
         """Every parameter is drawn for every access, and those that it does not take are dropped."""
@@ -109,17 +115,20 @@ class Stressors:
         pool = self._pools[trial.suggest_categorical("pool", list(self._pools))]
         cpu_set = trial.suggest_categorical("cpus", list(self._cpu_sets))
         cpus, room = self._cpu_sets[cpu_set], room_in(self._chain, pool) // 2
+        if (bank := self._aim.draw(trial, access, pool)) is not None:
+            room //= len(self._aim.banks[pool.name])
         wanted = self._largest * 2 ** ((trial.suggest_int("size", 0, self._sizes) - self._sizes) / 2)
         page = self._chain.machine.page_size
         size = max(min(int(wanted), room // (len(cpus) * access.buffers)) // page * page, page)
         mapping = trial.suggest_categorical("mapping", self._mappings)
         everywhere = cpu_set == "all" and self._all_free
+        steps = self._steps(trial, access, size)
         keys = {
             "access": access.name,
             "size": size,
             "pool": pool.name,
-            **self._steps(trial, access, size),
-            **({"mapping": mapping} if mapping != "cached" and not pool.linear else {}),
+            **(steps if bank is None else self._aim.at(bank, steps)),
+            **({"mapping": mapping} if mapping != "cached" and not pool.linear and bank is None else {}),
             **({} if everywhere else {"cpus": format_cpu_list(sorted(cpus))}),
         }
         return Stressor(tuple(keys.items()), "all" if everywhere else len(cpus))
