@@ -69,6 +69,7 @@ def interpret(reading: MachineFiles, platform: Platform) -> tuple[Machine, Condi
         cpu_quota=cpu_quota(snapshot, len(cpus)),
         traffic=platform.descriptor.traffic_facts,
         guests=platform.descriptor.guest_facts,
+        banks=platform.descriptor.bank_facts,
         devices=devices.find_devices(snapshot, platform.descriptor),
         sensors=sensors.find_sensors(snapshot, platform).names,
     )
