@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from memscope.campaign.experiment import Case, Experiment, Settings
     from memscope.campaign.sweep import Sweep
     from memscope.inputs.validation import Table
+    from memscope.machine.model import Machine
+    from memscope.machine.snapshot import RunScript
     from memscope.planner.draft import Draft
     from memscope.planner.plan import Cell, Group, Isolation, Plan, Point, Work
     from memscope.planner.ties import Values
@@ -52,6 +54,10 @@ class Mechanism(ABC):
     @abstractmethod
     def is_called_for(self, settings: Settings) -> bool:
         """Whether a case uses it. The members that take no `Isolation` are asked only then."""
+
+    def survey(self, machine: Machine, run: RunScript) -> Machine:
+        """Adds facts that the probe leaves out, since finding them has a cost. It may be asked again."""
+        return machine
 
     def sweeps(self, settings: Settings) -> Mapping[str, Sweep]:
         """The keys of the table `role`."""
@@ -136,6 +142,10 @@ class Mechanism(ABC):
     def attributes(self, isolations: Sequence[Isolation]) -> dict[str, str]:
         return {}
 
+    def by_hand(self, isolation: Isolation) -> Iterator[str]:
+        """Lines for root's shell on the target, which set up the same without a campaign."""
+        return iter(())
+
 
 @cache
 def mechanisms() -> dict[str, Mechanism]:
@@ -143,6 +153,11 @@ def mechanisms() -> dict[str, Mechanism]:
     found = sorted(iter_modules(isolation.__path__), key=lambda each: (each.ispkg, each.name))
     modules = (import_module(f"{isolation.__name__}.{each.name}") for each in found)
     return {module.MECHANISM.name: module.MECHANISM for module in modules if hasattr(module, "MECHANISM")}
+
+
+def commands_by_hand(point: Point) -> list[str]:
+    """The regulator's need `memscope platform load` first. A loop that paces itself has none."""
+    return [line for each in point.isolations for line in mechanisms()[each.mechanism].by_hand(each)]
 
 
 def mechanism_roles() -> list[str]:

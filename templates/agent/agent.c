@@ -5,6 +5,7 @@
  * By hand: ./agent [--module memscope.ko] < requests.txt
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #include "board.h"
 #include "keeper.h"
 #include "open_files.h"
+#include "partitions.h"
 #include "reply.h"
 #include "runner.h"
 #include "serve.h"
@@ -66,6 +68,31 @@ static void volunteer_for_oom(void)
     }
 }
 
+static int run_server(void)
+{
+    const char *fault = open_resctrl();
+
+    if (!fault)
+        return serve();
+    reply_error("%s", fault);
+    return EXIT_FAILURE;
+}
+
+/* Groups stay only if every process of an agent is killed at once. They would limit this run too.
+ */
+static bool remove_left_groups(void)
+{
+    int tree = open(RESCTRL_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool removed = tree < 0 || remove_groups(tree);
+
+    if (!removed)
+        reply_error("the groups " RESCTRL_FOLDER "/" GROUP_NAME "* cannot be removed (%s); "
+                    "remove them with rmdir, as root",
+                    strerror(errno));
+    close(tree);
+    return removed;
+}
+
 static bool supervise(void)
 {
     int status = -1;
@@ -77,7 +104,7 @@ static bool supervise(void)
         volunteer_for_oom();
         allow_more_files();
         expect_runner(settings[PATIENCE] ? atoi(settings[PATIENCE]) : 0);
-        exit(serve());
+        exit(run_server());
     }
     if (stopping)
         stop_server(0);
@@ -144,7 +171,12 @@ int main(int count, char **arguments)
     succeeded = !settings[SETUP] || run_hook("setup", settings[SETUP]);
     for (each = assignments; succeeded && each < next; each++)
         succeeded = set_file(*each);
-    succeeded = succeeded && with_module();
+    if (succeeded && remove_left_groups()) {
+        succeeded = with_module();
+        succeeded &= remove_left_groups();
+    } else {
+        succeeded = false;
+    }
     if (!restore_files())
         succeeded = false;
     if (settings[TEARDOWN] && !run_hook("teardown", settings[TEARDOWN]))
