@@ -1,12 +1,15 @@
 """A platform for the length of a run: one connection and one probe, shared by all its campaigns."""
 
 import threading
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from memscope.build.toolchain import Toolchain, choose_port, find_toolchain
+from memscope.campaign.experiment import Experiment
 from memscope.errors import RunError
+from memscope.isolation.mechanism import Mechanism
 from memscope.machine.identity import after_reboot
 from memscope.machine.model import Conditions, Machine, Port
 from memscope.machine.platform import Platform
@@ -19,7 +22,7 @@ from memscope.runner.agent import Installation
 from memscope.runner.hooks import set_up
 from memscope.runner.lock import refuse_if_locked
 from memscope.targets.connect import open_target
-from memscope.targets.survey import survey
+from memscope.targets.survey import shell_of, survey
 from memscope.targets.target import Say, Target
 from memscope.workflow.verified import kept_verification
 
@@ -50,6 +53,22 @@ class ConnectedPlatform:
         """The descriptor's `setup` may change the CPUs, their clocks or the memory that is free."""
         with set_up(self.target, self.platform):
             return survey(self.target, self.platform)
+
+    def survey_with(self, mechanism: Mechanism) -> None:
+        """Adds to `probed` what only this mechanism needs to know."""
+        machine, conditions = self.probed
+        if (surveyed := mechanism.survey(machine, self._run_as_set_up)) is not machine:
+            self.probed = surveyed, conditions
+            vars(self).pop("context", None)
+
+    def survey_for(self, experiments: Iterable[Experiment]) -> None:
+        cases = (case for experiment in experiments for case in experiment.cases)
+        for mechanism in dict.fromkeys(each for case in cases for each in case.settings.mechanisms):
+            self.survey_with(mechanism)
+
+    def _run_as_set_up(self, script: str) -> bytes:
+        with set_up(self.target, self.platform):
+            return shell_of(self.target, self.platform)(script)
 
     @cached_property
     def port(self) -> Port:
