@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-from memscope.campaign.accesses import Access, shipped_accesses
 from memscope.campaign.files import only_redrawing, plain_path, split_words
 from memscope.campaign.reading import Campaign, campaign_of, read_campaign
 from memscope.campaign.tasks import TaskSource
@@ -49,20 +48,9 @@ def _home(campaign: Campaign) -> Path:
     return plain_path(campaign.document.path.parent)
 
 
-def _values(campaign: Campaign) -> Iterator[object]:
-    for experiment in campaign.experiments:
-        for activity in (each for case in experiment.cases for each in case.settings.roles.values()):
-            yield from (item for sweep in activity.sweeps().values() for item in sweep.items)
-
-
-def own_loops(campaign: Campaign) -> list[Path]:
-    accesses = {each for each in _values(campaign) if isinstance(each, Access)}
-    return sorted(plain_path(each.path) for each in accesses - set(shipped_accesses()))
-
-
 def own_tasks(campaign: Campaign) -> list[TaskSource]:
     examples = shipped("campaigns") / "tasks"
-    tasks = (each for each in _values(campaign) if isinstance(each, TaskSource))
+    tasks = (each for each in campaign.values() if isinstance(each, TaskSource))
     return [each for each in tasks if each.paths[:1] != (examples / f"{each.name}.c",)]
 
 
@@ -161,7 +149,7 @@ def pack_campaign(stored: Campaign, top: Path, *, with_files: bool) -> PackedCam
     """`stored` is from `read_stored`."""
     home, document = _home(stored), stored.document
     campaign = campaign_of(document, stored.name) if with_files else stored
-    measured = [*own_loops(campaign), *(_pushed(campaign) if with_files else ())]
+    measured = [*map(plain_path, campaign.own_loops), *(_pushed(campaign) if with_files else ())]
     copiers: dict[Path, Callable[[Path, Path], None]] = dict.fromkeys(measured, _copy)
     copiers |= {plain_path(home / name): _copy_import for name in _imports(campaign)}
     ways = {path: os.path.relpath(path, home) for path in copiers}

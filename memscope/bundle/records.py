@@ -22,6 +22,9 @@ from memscope.results.sharing import bare_cause, shown_command
 from memscope.runner.masking import Secrets, descriptor_secrets, extracted, with_their_values
 from memscope.workflow.job import verified_since
 
+_NEAR = 100
+"""Characters."""
+
 
 def _private_texts(machine: Machine) -> list[str]:
     texts = [text for each in machine.devices for text in (each.command, each.ready)]
@@ -37,16 +40,16 @@ def _first_line(path: Path) -> dict[str, Any]:
 
 
 def _needed(output: str, patterns: Sequence[str]) -> str:
-    """As little of an output as gives the same numbers: what the patterns match, or else those lines."""
+    """As little of an output as gives the same numbers: each pattern's last match."""
     last = [match for pattern in patterns for match in list(re.finditer(pattern, output, re.MULTILINE))[-1:]]
-    spans = sorted(match.span() for match in last)
-    lines = [(output.rfind("\n", 0, start) + 1, f"{output}\n".index("\n", end)) for start, end in spans]
-    wanted = extracted(output, patterns)
-    for kept in (spans, lines):
-        text = "".join(f"{output[start:end]}\n" for start, end in dict.fromkeys(kept))
-        if extracted(text, patterns) == wanted:
-            return text
-    return output
+    spans, wanted = sorted({match.span() for match in last}), extracted(output, patterns)
+    matches = "".join(f"{output[start:end]}\n" for start, end in spans)
+    if extracted(matches, patterns) == wanted:
+        return matches
+    # A pattern looks beyond its match. Of the text around that, each character stays only if it is needed.
+    near = "\n".join(output[max(0, start - _NEAR) : end + _NEAR] for start, end in spans)
+    text = near if extracted(near, patterns) == wanted else output
+    return Secrets([text]).mask(text, patterns)
 
 
 class RecordPacker:

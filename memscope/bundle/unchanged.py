@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from memscope.bundle.archive import checksum
-from memscope.bundle.inputs import own_loops, own_tasks
+from memscope.bundle.inputs import own_tasks
 from memscope.campaign.reading import Campaign
 from memscope.errors import InputError, Location
 from memscope.results.records import Content, Header
@@ -15,7 +15,7 @@ _REMEDY = "Put it back as it was, or run the campaign again."
 
 def _contents(campaign: Campaign, *, with_files: bool) -> Iterator[tuple[Content, Path | str]]:
     """Each with what an error calls it."""
-    for path in own_loops(campaign):
+    for path in campaign.own_loops:
         yield Content(kind="loop", name=path.name, sha256=checksum(path)), path
     if not with_files:
         return

@@ -1,6 +1,7 @@
 """Reads and validates a campaign file. Nothing here knows a machine."""
 
 import re
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, field_validator
 
 from memscope.activities.kind import kind_of
+from memscope.campaign.accesses import Access, shipped_accesses
 from memscope.campaign.activity import Activity
 from memscope.campaign.catalog import campaign_name, find_campaign
 from memscope.campaign.claim import Claim, with_experiments
@@ -67,12 +69,26 @@ class Campaign:
     """Each with its `experiment` filled in."""
     document: Document
 
+    def _activities(self) -> Iterator[Activity]:
+        for experiment in self.experiments:
+            for case in experiment.cases:
+                yield from case.settings.roles.values()
+
+    def values(self) -> Iterator[object]:
+        """Those of every key of its activities that can be a dimension."""
+        for activity in self._activities():
+            yield from (item for sweep in activity.sweeps().values() for item in sweep.items)
+
+    @property
+    def own_loops(self) -> list[Path]:
+        """The files of the accesses that are not shipped."""
+        accesses = {each for each in self.values() if isinstance(each, Access)}
+        return sorted(each.path for each in accesses - set(shipped_accesses()))
+
     @property
     def users_programs(self) -> list[Activity]:
         """Its commands and tasks."""
-        cases = (case for experiment in self.experiments for case in experiment.cases)
-        activities = (activity for case in cases for activity in case.settings.roles.values())
-        return [activity for activity in activities if kind_of(activity).reads_unknown_files]
+        return [activity for activity in self._activities() if kind_of(activity).reads_unknown_files]
 
     @property
     def pushed(self) -> dict[str, tuple[str, ...]]:

@@ -34,9 +34,12 @@ def with_ends(name: str, figure: Bounded | Ratio) -> Row:
 
 
 def _estimate(name: str, setting: Contrast, point: DataPoint | None) -> Row:
-    if point is None or point.missing or point in setting.too_few:
-        return with_ends(name, Bounded(nan, nan, nan))
-    return with_ends(name, setting.criterion.estimate(point))
+    estimate, median = Bounded(nan, nan, nan), nan
+    if point and not point.missing:
+        median = float(point.y.value)
+        if point not in setting.too_few:
+            estimate = setting.criterion.estimate(point)
+    return with_ends(name, estimate) | {f"{name}_median": median}
 
 
 def _load(point: DataPoint | None) -> Row:

@@ -40,7 +40,7 @@ samples = 4
 rounds = 2
 
 [experiment.script]
-observed = { command = "./count", files = "count", extract.count = 'count (\\d+)' }
+observed = { command = "./count", files = "count", extract.count = '(?<=count )(\\d+)' }
 samples = 2
 rounds = 1
 
@@ -125,7 +125,7 @@ def test_files_and_output_stay_at_home_unless_they_are_asked_for(project, tmp_pa
     bundle = unpacked(project / "bench/results/programs", tmp_path / "b.zip")
     files = contents(bundle)
     assert not {"reader.c", "names.h", "far.txt", "input.txt", "count"} & {path.name for path in files}
-    assert [path for path, data in files.items() if b"fileSecret" in data] == []
+    assert [path for path, data in files.items() if b"Secret" in data] == []
     assert dataset(bundle / "results/programs/host", "script")["count"].values.tolist() == [[7, 7]]
     assert figures(bundle / "results/programs") == figures(project / "bench/results/programs")
     assert "only `bundle --files` packs" in " ".join((bundle / "README.txt").read_text().split())

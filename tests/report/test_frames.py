@@ -49,7 +49,7 @@ def test_a_task_has_its_tail_its_maximum_and_its_misses():
 def test_what_the_terminal_does_not_state_is_no_number():
     data = dataset({"stressors": [0, 1]}, attrs={"stat": "p99"}, latency=lambda stressors: 100 + stressors)
     (row,) = memscope.summary(data).to_dict("records")
-    assert row["remark"] == "too few samples"
+    assert (row["remark"], row["stressed_median"]) == ("too few samples", 101)
     assert all(isnan(row[name]) for name in ("alone", "stressed_high", "slowdown"))
 
 
