@@ -126,22 +126,34 @@ def doctor(
 
 
 @app.command
-def load(platform: PlatformName, *, ssh: Ssh = None) -> None:
+def load(
+    platform: PlatformName,
+    *,
+    ssh: Ssh = None,
+    colours: Annotated[
+        list[str] | None,
+        Parameter(
+            alias="--colors", help="Adds a pool of ram's pages in these cache colours. May be repeated."
+        ),
+    ] = None,
+    banks: Annotated[list[str] | None, Parameter(help="The same by DRAM bank.")] = None,
+) -> None:
     """Leave a general module loaded, with the original MEMSCOPE's debugfs entries and /dev/upool<id>."""
     from memscope.runner.debugfs import ENTRIES, load_general
     from memscope.targets.qemu.board import QemuTarget
     from memscope.targets.qemu.visitors import ssh_command
 
     loaded = load_platform(platform, ssh=ssh, engine="kernel")
+    parts = {"colours": colours or [], "banks": banks or []}
     with open_target(loaded, tell) as target:
         rows = [
             (
                 str(number),
                 pool.name,
                 format_size(pool.size),
-                "" if pool.base is None else f"/dev/upool{number}",
+                f"/dev/upool{number}" if pool.has_device else "",
             )
-            for number, pool in enumerate(load_general(target, loaded, tell))
+            for number, pool in enumerate(load_general(target, loaded, tell, parts))
             if pool.size
         ]
         print(f"The general module is loaded on {loaded.name}; its entries are in {ENTRIES}.")
