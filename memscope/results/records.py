@@ -228,6 +228,8 @@ class AccountPart(TypedDict):
     forgiven: list[int]
     held: list[int]
     overflows: list[int]
+    write_rate: NotRequired[list[int]]
+    written: NotRequired[list[int]]
 
 
 class RegulationPart(TypedDict):
@@ -235,6 +237,20 @@ class RegulationPart(TypedDict):
     traffic: str
     phases: list[dict[str, object]]
     accounts: list[AccountPart]
+
+
+class PartitionPart(TypedDict):
+    """An activity's resctrl group."""
+
+    role: str
+    cpus: list[int]
+    asked: list[str]
+    """The lines that were written to its schemata."""
+    schemata: str
+    size: str
+    """Those two files, when the visit ended."""
+    readings: list[dict[str, int]]
+    """Of its monitors: `span` in ns, and where they gave them, `moved` and `occupancy` in bytes."""
 
 
 class PointRecord(TypedDict):
@@ -254,6 +270,7 @@ class PointRecord(TypedDict):
     parts: NotRequired[list[Part]]
     programs: NotRequired[list[ProgramPart]]
     regulation: NotRequired[RegulationPart]
+    partitions: NotRequired[list[PartitionPart]]
     throttled: NotRequired[bool]
     every_mode: NotRequired[bool]
     """The PMU cannot leave the kernel's work out of its counts."""

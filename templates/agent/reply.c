@@ -4,6 +4,7 @@
 
 #include "budgets.h"
 #include "events.h"
+#include "partitions.h"
 #include "plan.h"
 #include "reply.h"
 #include "sensors.h"
@@ -190,5 +191,6 @@ void reply_visit(const struct request *request, const struct ms_results *results
         printf("%s%s", i ? "," : "", request->programs[i].result);
     putchar(']');
     print_usages();
+    print_partitions();
     end_reply();
 }

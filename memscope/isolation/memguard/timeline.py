@@ -8,12 +8,12 @@ from memscope.campaign.experiment import OBSERVED, Case, Experiment
 from memscope.errors import BadValueError
 from memscope.isolation.memguard.accounts import Regulation, regulation_of
 from memscope.isolation.memguard.keys import keys_of
-from memscope.planner.plan import Cell, Group, Point, Position
+from memscope.planner.plan import Cell, Group, Isolation, Point, Position
 from memscope.planner.variants import blaming
 
 _MOST_SAMPLES = c_number("MS_MAX_SAMPLES")
 _MOST_CASES = c_number("MOST_PHASES")
-_MAY_CHANGE = "Change only budget, weight, samples, and the regulator's reclaim, best_effort and guaranteed."
+_MAY_CHANGE = "Change only budgets, weight, samples, and the regulator's reclaim, best_effort and guaranteed."
 
 
 def is_timeline(experiment: Experiment) -> bool:
@@ -61,7 +61,12 @@ def _regulation(point: Point) -> Regulation:
 
 
 def _lasting(point: Point) -> tuple[object, ...]:
-    return point.groups, point.timing._replace(samples=0), replace(_regulation(point), phases=())
+    regulation = replace(_regulation(point), phases=())
+    return point.groups, point.timing._replace(samples=0), regulation, _others(point)
+
+
+def _others(point: Point) -> list[Isolation]:
+    return [each for each in point.isolations if not isinstance(each, Regulation)]
 
 
 def _check(case: Case, point: Point, first: Point, groups: Sequence[Group]) -> None:
@@ -101,4 +106,6 @@ def _joined(case: Case, row: Sequence[Point]) -> Point:
                 f"Use at most {_MOST_SAMPLES:,} in {_MOST_CASES:,}.",
             )
     timing = row[0].timing._replace(samples=samples)
-    return Point(row[0].groups, timing, (replace(_regulation(row[0]), phases=tuple(phases)),))
+    return Point(
+        row[0].groups, timing, (replace(_regulation(row[0]), phases=tuple(phases)), *_others(row[0]))
+    )
