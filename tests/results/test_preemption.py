@@ -66,6 +66,12 @@ def test_the_campaigns_own_programs_and_budgets_are_no_disturbance():
         assert flags(slowed, regulation={"period": 1, "accounts": [account]}) == expected
 
 
+def test_what_a_server_does_between_the_runs_excuses_no_other_work():
+    client = ran((300, 150, 0, 3), (450, 150, 0, 3), crowded=True)
+    client["runs"] = [run | {"shared": 150 * MS} for run in client["runs"]]
+    assert flags(client, sharer(900)) == [0, PREEMPTED]
+
+
 @pytest.mark.parametrize(("cpu_time", "expected"), [(2.5, 0), (0.1, PREEMPTED), (0, PREEMPTED)])
 def test_a_loop_may_stall_for_a_program_that_shares_its_cpu(cpu_time, expected):
     (only,) = samples_in(visit([part(stalled=2 * MS)], [sharer(cpu_time)]))
