@@ -44,7 +44,7 @@ _USUAL_CPUS = {"cache": SAME_CACHE, "sibling": SIBLINGS}
 _SOURCES = "agent/channel"
 _LEAST_DUTY = Fraction(1, 20)
 # Of the mapping that `kernel` faults in, and of the file of `io`. They are small, to take little else.
-_SIZES = {"kernel": 256 << 10, "io": 1 << 20}
+_SIZES = {"kernel": 256 << 10, "io": 4 << 20}
 _OWN_CACHES_IF_UNKNOWN = 256 << 10
 
 

@@ -9,13 +9,12 @@ from cyclopts import Parameter
 from memscope.cli.options import Results
 from memscope.cli.subject import File, SubjectOptions, Time, read_subject, seconds_of, surroundings
 from memscope.cli.text import columns, printable
-from memscope.cli.verdicts import Json, Junit, clear_junit, print_json
+from memscope.cli.verdicts import Json, Junit, answering
 from memscope.errors import InputError
 
 if TYPE_CHECKING:
     from memscope.decisions.explain.explanation import Explanation
 
-_USUAL_LIMIT = 1.1
 _LIMITS = (1.01, 100)
 
 
@@ -33,7 +32,7 @@ def explain(
     ] = None,
     given: SubjectOptions = SubjectOptions(),  # noqa: B008 (it is frozen)
     results: Results = Path("results"),
-    json: Json = False,
+    as_json: Json = False,
     junit: Junit = None,
 ) -> int:
     """Show how much neighbours slow a program, through which resource, and what would help.
@@ -45,23 +44,16 @@ def explain(
         raise InputError(
             f"--slowdown is a factor from {_LIMITS[0]} to {_LIMITS[1]}", "For 10% more time, write 1.1."
         )
-    clear_junit(junit)
-    subject = read_subject("explain", file, given)
+    with answering("explain", as_json=as_json, junit=junit) as answer:
+        subject = read_subject("explain", file, given)
 
-    from memscope.decisions.explain.data import junit_cases
-    from memscope.decisions.explain.explanation import Question, explain_subject
-    from memscope.report.junit import write_junit
+        from memscope.decisions.explain.explanation import Question, explain_subject
 
-    keys = surroundings(given, is_local=subject.platform.is_local)
-    question = Question(began, seconds, slowdown or _USUAL_LIMIT, tuple(beside or ()), keys)
-    explanation = explain_subject(subject, question, results / "explain")
-    if junit:
-        write_junit(junit, junit_cases(explanation.answer, f"explain {subject.campaign.name}"))
-    if json:
-        print_json(explanation.as_json())
-    else:
+        keys = surroundings(given, is_local=subject.platform.is_local)
+        question = Question(began, seconds, slowdown, tuple(beside or ()), keys)
+        explanation = explain_subject(subject, question, results / "explain")
         _show(explanation)
-    return explanation.answer.status if slowdown else 0
+        return answer.give(explanation.status, explanation.as_json(), explanation.cases)
 
 
 def _show(explanation: "Explanation") -> None:

@@ -119,7 +119,8 @@ def _of_command(words: Sequence[str], given: SubjectOptions, options: "Options")
     observed |= {
         name: value for name in ("threads", "prepare") if (value := getattr(given, name)) is not None
     }
-    program = next((word for word in line.split() if "=" not in word), "").strip("'\"()")
+    named = line.split() if line == words[0] else words
+    program = next((word for word in named if "=" not in word), "").strip("'\"(")
     return Subject.of_command(file_stem(Path(program).stem) or "command", observed, platform, options)
 
 

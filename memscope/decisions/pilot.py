@@ -126,8 +126,8 @@ def run_pilot(
     began, text = time.monotonic(), campaign_text({"experiment": {"pilot": experiment}})
     measured = chain.measure("pilot", text, quiet=True, even_if_all_fail=True)
     overhead, dataset = time.monotonic() - began - measured.measuring, measured.datasets["pilot"]
-    if cause := str(dataset["failure"].values.ravel()[0]):
-        raise _failure(subject, cause, allowed, runs)
+    if measured.failures:
+        raise _failure(subject, measured.failures[0], allowed, runs)
     seconds = float(np.fmax(_median(dataset, "elapsed"), victim.period)) / 1e9
     pilot = Pilot(victim, kind, seconds, _median(dataset, "cpu_demand"), overhead)
     if pilot.is_whole_run and seconds < _SHORTEST_RUN and not machine.emulated:

@@ -48,6 +48,8 @@ class Measured:
     """Of the campaign on the platform."""
     measuring: float
     """Seconds that the measurement took, without the build and the other steps."""
+    failures: Sequence[str] = ()
+    """As the records have them: with the end of a program's output, which a dataset leaves out."""
 
 
 class _TimedStudy(Study):
@@ -178,4 +180,4 @@ class CampaignChain:
                     f"every point of {job.name} failed; the first: {job.records.failures()[0]}"
                 )
             datasets = study.loaded()
-        return Measured(datasets, self.folder / job.key, study.measuring)
+        return Measured(datasets, self.folder / job.key, study.measuring, job.records.failures())

@@ -66,7 +66,8 @@ cases.memory.stress = {{ channel = "memory", access = "read", budget = "500 MB/s
 """
     data = dataset(measured(tmp_path, text))
     for channel, variable in (("clock", "channel_operations"), ("kernel", "channel_faults")):
-        low, high = data[variable].sel(case="work", stress_channel=channel).median("sample").values.ravel()
+        rates = data[variable].sel(case="work", stress_channel=channel)
+        low, high = rates.median([name for name in rates.dims if name != "stress_duty"]).values
         assert 0 < low < high / 2
     assert 0 < data["stress_bandwidth"].sel(case="memory").max() < 550
 

@@ -33,15 +33,20 @@ class Step(NamedTuple):
 class Curve:
     steps: Sequence[Step]
     """By rising position of the dial."""
+    limit: float
+
+    @property
+    def _under_the_limit(self) -> list[Step]:
+        return list(takewhile(lambda each: each.slowdown.value < self.limit, self.steps))
 
     @property
     def tolerated(self) -> float:
-        """The most that was taken at a step which is shown to be harmless, as are all those before it."""
-        return max((each.taken for each in takewhile(lambda each: each.is_harmless, self.steps)), default=0)
+        """The most that was taken at a step which is shown to be harmless, before any reached the limit."""
+        return max((each.taken for each in self._under_the_limit if each.is_harmless), default=0)
 
     @property
-    def is_all_harmless(self) -> bool:
-        return all(each.is_harmless for each in self.steps)
+    def tolerates_all(self) -> bool:
+        return len(self._under_the_limit) == len(self.steps) and self.steps[-1].is_harmless
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,11 @@ def _stated(neighbour: Neighbour, weighing: Weighing, among: int = 1) -> Ratio:
     return slowdown if weighing.evidence.count(neighbour.name) >= FEWEST_ROUNDS else Ratio(slowdown.value)
 
 
+def _highest(neighbour: Neighbour, weighing: Weighing) -> float:
+    slowdown = _stated(neighbour, weighing)
+    return slowdown.value if isnan(slowdown.high) else slowdown.high
+
+
 def _rows(name: str, members: Sequence[Neighbour], weighing: Weighing) -> Row:
     evidence = weighing.evidence
     if worst := weighing.worst(members):
@@ -173,7 +183,9 @@ def answer_of(weighing: Weighing, state: str, *, emulated: bool) -> Answer:
     beside = [_rows(each.name, [each], weighing) for each in neighbours.of(BESIDE)]
     worst = weighing.worst(at_full)
     assert worst, "something was measured"
-    rivals = [each for each in at_full if each in weighing.measured]
+    least = _stated(worst, weighing).low
+    # Only those that may truly be as bad had a chance to come first.
+    rivals = [each for each in at_full if each in weighing.measured and not _highest(each, weighing) < least]
     if state or emulated:
         channels, beside = (
             [_in_doubt(row, emulated=emulated) for row in rows] for rows in (channels, beside)
@@ -189,8 +201,8 @@ def answer_of(weighing: Weighing, state: str, *, emulated: bool) -> Answer:
         worst=_row(worst.channel, worst, weighing, len(rivals)),
         channels=channels,
         beside=beside,
-        cache=Curve([] if emulated else _cache_steps(weighing)),
-        memory=Curve([] if emulated else _memory_steps(weighing)),
+        cache=Curve([] if emulated else _cache_steps(weighing), weighing.limit),
+        memory=Curve([] if emulated else _memory_steps(weighing), weighing.limit),
         cache_size=neighbours.cache_size,
         state=state,
         emulated=emulated,

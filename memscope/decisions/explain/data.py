@@ -14,26 +14,26 @@ _RESULTS: dict[str, Result] = {
 }
 
 
-def ratio_json(slowdown: Ratio, answer: Answer) -> dict[str, object]:
+def ratio_json(slowdown: Ratio, *, emulated: bool = False) -> dict[str, object]:
     """An emulator's ratios are no result."""
-    if answer.emulated:
+    if emulated:
         return {"slowdown": None, "interval": None}
     interval = None if isnan(slowdown.low) else [round(slowdown.low, 3), round(slowdown.high, 3)]
     return {"slowdown": round(slowdown.value, 3), "interval": interval}
 
 
 def _row(row: Row, answer: Answer) -> dict[str, object]:
-    whole = {**ratio_json(row.slowdown, answer), "verdict": row.verdict}
+    whole = {**ratio_json(row.slowdown, emulated=answer.emulated), "verdict": row.verdict}
     if not row.rounds or row.neighbour is None:
         return whole | {"reason": row.reason}
     whole |= {"stressor": row.neighbour.words, "rounds": row.rounds}
-    if row.achieved:
+    if row.achieved and not answer.emulated:
         whole[row.achieved[0].name] = round(row.achieved[1], 1)
     return whole | ({"missed": row.missed[0], "jobs": row.missed[1]} if row.missed[1] else {})
 
 
-def _curve(curve: Curve, name: str, answer: Answer) -> list[dict[str, object]]:
-    return [{name: round(step.taken), **ratio_json(step.slowdown, answer)} for step in curve.steps]
+def _curve(curve: Curve, name: str) -> list[dict[str, object]]:
+    return [{name: round(step.taken), **ratio_json(step.slowdown)} for step in curve.steps]
 
 
 def _tolerated(curve: Curve, answer: Answer) -> int | None:
@@ -41,11 +41,12 @@ def _tolerated(curve: Curve, answer: Answer) -> int | None:
 
 
 def answer_json(answer: Answer) -> dict[str, object]:
+    alone = None if answer.emulated else answer.alone
     return {
         "cause": answer.attribution.cause,
-        **ratio_json(answer.worst.slowdown, answer),
+        **ratio_json(answer.worst.slowdown, emulated=answer.emulated),
         "limit": answer.limit,
-        "alone": {"metric": answer.variable, "stat": answer.stat, "value": answer.alone, "unit": answer.unit},
+        "alone": {"metric": answer.variable, "stat": answer.stat, "value": alone, "unit": answer.unit},
         "published_state": not answer.state,
         "emulated": answer.emulated,
         "tolerates": {
@@ -55,8 +56,8 @@ def answer_json(answer: Answer) -> dict[str, object]:
         "channels": {row.name: _row(row, answer) for row in answer.channels},
         "beside": [_row(row, answer) for row in answer.beside],
         "curves": {
-            "cache": _curve(answer.cache, "bytes", answer),
-            "memory": _curve(answer.memory, "mb_s", answer),
+            "cache": _curve(answer.cache, "bytes"),
+            "memory": _curve(answer.memory, "mb_s"),
         },
     }
 

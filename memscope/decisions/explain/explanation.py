@@ -7,7 +7,7 @@ from pathlib import Path
 from memscope.decisions.explain import words
 from memscope.decisions.explain.answer import Answer, answer_of
 from memscope.decisions.explain.campaign import campaign_of
-from memscope.decisions.explain.data import answer_json
+from memscope.decisions.explain.data import answer_json, junit_cases
 from memscope.decisions.explain.inquiry import LEAST_VISITS, Inquiry
 from memscope.decisions.explain.neighbours import Neighbours, real_neighbour
 from memscope.decisions.explain.page import write_report
@@ -18,11 +18,13 @@ from memscope.decisions.subject import Subject
 from memscope.decisions.written import write_campaign
 from memscope.errors import InputError, UnsupportedError
 from memscope.inputs.units import format_time
+from memscope.report.junit import Case
 from memscope.report.labels import counted
 from memscope.workflow.chain import CampaignChain, Keys
 
 # In seconds: the report, and the start and the end of Python.
 _RESERVE = 3
+_USUAL_LIMIT = 1.1
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Question:
     began: float
     """On the monotonic clock."""
     seconds: float
-    limit: float
+    slowdown: float | None
+    """The one that matters, if the user has named it. That makes the answer a gate."""
     beside: Sequence[str]
     surroundings: Keys
     """The keys that say where those commands run."""
@@ -44,6 +47,8 @@ class Explanation:
     threads: int
     campaign: Path
     report: Path
+    status: int
+    cases: Sequence[Case]
 
     def as_json(self) -> dict[str, object]:
         files = {"campaign": str(self.campaign), "report": str(self.report)}
@@ -74,10 +79,14 @@ def explain_subject(subject: Subject, question: Question, results: Path) -> Expl
         check_time(subject, sampler.visit_seconds, LEAST_VISITS, question.seconds, "round")
         if pilot.is_whole_run:
             say(f"A run takes about {format_time(1e9 * pilot.seconds)}, and gets {counted(threads, 'CPU')}.")
-        weighing, state = Inquiry(sampler, neighbours, question.limit, say).run(once=emulated)
+        weighing, state = Inquiry(sampler, neighbours, question.slowdown or _USUAL_LIMIT, say).run(
+            once=emulated
+        )
         answer = answer_of(weighing, sampler.headings.get(state, ""), emulated=emulated)
         sentences = words.sentences(answer, subject.title)
         listings = [*words.curves(answer), words.channel_table(answer)]
         text = write_campaign(out, campaign_of(answer, neighbours, sampler, subject.title), say)
         report = write_report(chain, answer, subject.title, sentences, listings[-1:], text)
-    return Explanation(answer, sentences, listings, threads, out, report)
+    status = answer.status if question.slowdown else 0
+    cases = junit_cases(answer, f"explain {subject.campaign.name}")
+    return Explanation(answer, sentences, listings, threads, out, report, status, cases)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import isnan
+from typing import NamedTuple
 
 from memscope.decisions.explain.attribution import FEWEST_ROUNDS, Weighing
 from memscope.decisions.explain.evidence import ALONE, Evidence
@@ -15,9 +16,18 @@ from memscope.targets.target import Say
 LEAST_VISITS = 25
 """One beside each neighbour, and then two more rounds of the few that decide."""
 
-# Of the time that is left, the first batch takes the first share, and each later one the second.
-_SHARE_OF_THE_SURVEY, _SHARE_OF_A_BATCH = 0.45, 0.5
-_MOST_ROUNDS_IN_A_BATCH = 6
+
+class _Stage(NamedTuple):
+    share: float
+    """Of the time that is left, for one batch."""
+    least_rounds: int
+    most_rounds: int
+    rounds_of_extras: int
+    """A neighbour that is not needed joins only if the batch can still have so many rounds."""
+
+
+# First each neighbour is met, then the cause is settled, and the rest of the time narrows the figures.
+_SURVEY, _DECIDING, _REFINING = _Stage(0.35, 1, 3, 1), _Stage(0.5, 2, 6, 5), _Stage(0.9, 1, 5, 3)
 # Once the cause is known, a figure gets no more rounds than this.
 _ENOUGH_ROUNDS = 15
 # The upper end of an interval over the lower, at which the worst slowdown is known well enough.
@@ -82,46 +92,47 @@ class Inquiry:
 
     def _next_batch(self, weighing: Weighing) -> tuple[list[Neighbour], int]:
         """Its neighbours and its rounds, which are 0 if nothing is open or no time is left."""
-        evidence, left = weighing.evidence, self._sampler.left
+        evidence = weighing.evidence
+        self._add_budgets(weighing)
         usable = {
             each.name: each
-            for each in self._add_budgets(weighing)
+            for each in self._neighbours.all
             if each.name not in evidence.failures and self._blanks.get(each.name, 0) < _MOST_BLANKS
         }
-        unmet = [each.name for each in usable.values() if not evidence.count(each.name) and not each.budget]
-        # The thieves' speeds are read against one another, so the survey needs the least and the reference.
-        needed = [name for name in unmet if usable[name].is_essential or name in self._references()]
-        if needed:
-            wanted, share, most = unmet, _SHARE_OF_THE_SURVEY, FEWEST_ROUNDS
-        else:
-            needed = [name for name in dict.fromkeys(weighing.attribute().deciding) if name in usable]
-            wanted = [each.name for each in self._open_figures(weighing) if each.name in usable]
-            share, most = _SHARE_OF_A_BATCH, _MOST_ROUNDS_IN_A_BATCH
-        batch = [usable[name] for name in needed]
-        for name in (name for name in dict.fromkeys(wanted) if name not in needed):
-            # Each round has the victim alone as well, so a batch with time for only one is wasteful.
-            room = share * left if needed else left
-            if 2 * self._sampler.round_seconds([*batch, usable[name]], evidence) <= room:
-                batch.append(usable[name])
+        unmet = [each for each in usable.values() if not evidence.count(each.name) and not each.budget]
+        if needed := [each for each in unmet if each.is_essential or each.name in self._references()]:
+            return self._fitted(needed, unmet, _SURVEY, evidence)
+        needed = [usable[name] for name in dict.fromkeys(weighing.attribute().deciding) if name in usable]
+        wanted = [each for each in self._open_figures(weighing) if each.name in usable]
+        return self._fitted(needed, wanted, _DECIDING if needed else _REFINING, evidence)
+
+    def _fitted(
+        self, needed: Sequence[Neighbour], wanted: Sequence[Neighbour], stage: _Stage, evidence: Evidence
+    ) -> tuple[list[Neighbour], int]:
+        """All that are needed, and in their order as many of those wanted as there is time for."""
+        left, batch = self._sampler.left, list(needed)
+        for each in wanted:
+            seconds = stage.rounds_of_extras * self._sampler.round_seconds([*batch, each], evidence)
+            if each not in batch and seconds <= stage.share * left:
+                batch.append(each)
         seconds = self._sampler.round_seconds(batch, evidence)
         if not batch or seconds > left:
             return [], 0
-        return batch, min(
-            most, max(int(share * left / seconds), min(2, int(left / seconds)) if not unmet else 1)
-        )
+        least = min(stage.least_rounds, int(left / seconds))
+        return batch, max(least, min(stage.most_rounds, int(stage.share * left / seconds)))
 
     def _references(self) -> list[str]:
+        """Those that tell the speed of a thief's hits, and that of its misses."""
         thieves, missing = self._neighbours.of(CACHE), self._neighbours.missing_thief()
         return [thieves[0].name, missing.name] if missing else []
 
-    def _add_budgets(self, weighing: Weighing) -> list[Neighbour]:
-        """Gives all neighbours. The budgets follow from what the worst stressor of the memory has moved."""
+    def _add_budgets(self, weighing: Weighing) -> None:
+        """The budgets follow from what the worst stressor of the memory has moved."""
         worst = weighing.worst_of(MEMORY)
         if worst and not self._neighbours.budgets_of(worst) and weighing.slowdown(worst).value >= self._limit:
             rate = weighing.evidence.rate(worst.name)
             if not isnan(rate):
                 self._neighbours.add_budgets(worst, rate)
-        return self._neighbours.all
 
     def _open_figures(self, weighing: Weighing) -> list[Neighbour]:
         """The most wanted first: the worst slowdown, real neighbours, the curves, and the other channels."""

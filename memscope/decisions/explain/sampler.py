@@ -22,7 +22,7 @@ State = tuple[bool, bool]
 PUBLISHED: State = (False, False)
 
 # All in seconds: the samples of a visit, its other work, and the shortest run that needs no warm-up.
-_SAMPLING, _AROUND_A_VISIT, _LONG_RUN = 0.1, 0.15, 0.05
+_SAMPLING, _AROUND_A_VISIT, _LONG_RUN = 0.1, 0.2, 0.05
 # A paced stressor keeps to its budget only over a sample as long as this.
 _LOOP_SAMPLE, _LOOP_SAMPLES = 0.025, 3
 _LEAST_JOBS, _MOST_RUNS = 5, 10
@@ -64,6 +64,10 @@ class Sampler:
     def visit_seconds(self) -> float:
         """Of the victim's own time in a visit, alone."""
         return (self.samples + self._warm_ups) * self._seconds
+
+    @property
+    def is_whole_run(self) -> bool:
+        return self._pilot.is_whole_run
 
     @property
     def left(self) -> float:
@@ -109,21 +113,32 @@ class Sampler:
         evidence = by_state.setdefault(self.state, Evidence())
         evidence.add(source.dataset)
         self._overhead = time.monotonic() - began - measured.measuring
-        self._check_alone(evidence)
+        self._check_programs(neighbours, evidence, measured.failures)
+
+    def _check_programs(
+        self, neighbours: Sequence[Neighbour], evidence: Evidence, failures: Sequence[str]
+    ) -> None:
+        """The user's own programs must not fail. `failures` have more of their output than `evidence` has."""
+
+        def in_full(name: str) -> tuple[int | None, str]:
+            short = evidence.failures.get(name, "")
+            start = short.partition(". ")[0]
+            return failed_program(
+                next((each for each in failures if short and each.startswith(start)), short)
+            )
+
+        if cause := in_full(ALONE)[1]:
+            raise RunError(
+                f"it worked at first, and failed when it was run again: {cause}",
+                "If a run uses up its input, or leaves something behind, put that right with `prepare`.",
+            )
         for real in (each for each in neighbours if each.channel == BESIDE):
-            cpu, cause = failed_program(evidence.failures.get(real.name, ""))
+            cpu, cause = in_full(real.name)
             if cause and cpu not in self._pilot.victim.taken:
                 raise RunError(
                     f"the neighbour {real.words} failed: {cause}",
                     "It starts again whenever it ends, and must exit with 0 each time.",
                 )
-
-    def _check_alone(self, evidence: Evidence) -> None:
-        if cause := evidence.failures.get(ALONE):
-            raise RunError(
-                f"it worked at first, and failed when it was run again: {failed_program(cause)[1]}",
-                "If a run uses up its input, or leaves something behind, put that right with `prepare`.",
-            )
         if ALONE in evidence.disturbances and not self._warm_ups:
             # Only a warm-up notices a program that hides its children's CPU time, and so seems disturbed.
             self.keys[OBSERVED], self._warm_ups = self._observed, 1

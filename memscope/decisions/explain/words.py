@@ -1,6 +1,6 @@
 """An answer in sentences and tables, for the terminal and the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import isnan
 
 from memscope.analysis.intervals import Ratio
@@ -76,22 +76,24 @@ def _cause(answer: Answer) -> str:
     return f"The cause is {cause}: {_CAUSES.get(cause, 'the traffic of that device')}. {reason}".strip()
 
 
-def _tolerance(answer: Answer) -> Iterator[str]:
-    cache, memory, within = answer.cache, answer.memory, f"It stays within {answer.limit:.2f}×"
-    if cache.steps:
-        whole = f"of the cache's {format_size(answer.cache_size)}"
-        if cache.tolerated:
-            most = ", the most that they could" if cache.is_all_harmless else ""
-            yield f"{within} while neighbours hold {size(cache.tolerated)} {whole}{most}."
-        else:
-            yield f"It is not shown to tolerate the loss of even {size(cache.steps[0].taken)} {whole}."
-    if memory.steps:
-        access = memory.steps[-1].neighbour.words
-        if memory.tolerated:
-            most = ", the most that they could move" if memory.is_all_harmless else ""
-            yield f"{within} beside {rate(memory.tolerated)} of {access}{most}."
-        else:
-            yield f"It is not shown to tolerate even {rate(memory.steps[0].taken)} of {access}."
+def _tolerance(curve: Curve, what: str, amount: Callable[[float], str]) -> Iterator[str]:
+    if not curve.steps:
+        return
+    least = curve.steps[0]
+    if curve.tolerated:
+        most = ", which is the most that they could" if curve.tolerates_all else ""
+        yield f"It stays within {curve.limit:.2f}× while neighbours {amount(curve.tolerated)}{most}."
+    elif least.slowdown.value >= curve.limit:
+        yield f"It is already slowed {least.slowdown.with_interval} when neighbours {amount(least.taken)}."
+    else:
+        yield f"Too few rounds tell how much {what} it can spare."
+
+
+def _tolerances(answer: Answer) -> Iterator[str]:
+    whole = format_size(answer.cache_size)
+    yield from _tolerance(answer.cache, "cache", lambda held: f"hold {size(held)} of the cache's {whole}")
+    access = answer.memory.steps[-1].neighbour.words if answer.memory.steps else ""
+    yield from _tolerance(answer.memory, "bandwidth", lambda moved: f"move {rate(moved)} by {access}")
 
 
 def _help(answer: Answer) -> Iterator[str]:
@@ -119,7 +121,7 @@ def sentences(answer: Answer, title: str) -> list[str]:
         *real,
         *_misses(answer),
         _cause(answer),
-        *(() if answer.state else _tolerance(answer)),
+        *(() if answer.state else _tolerances(answer)),
         *_help(answer),
     ]
 
@@ -140,7 +142,7 @@ def curves(answer: Answer) -> Iterator[Listing]:
     cache, memory = answer.cache, answer.memory
     longest = max((step.slowdown.value for step in (*cache.steps, *memory.steps)), default=1)
     if cache.steps:
-        labels = [f"{size(step.taken)} of {format_size(step.neighbour.size)}" for step in cache.steps]
+        labels = [f"{size(step.taken)} of {size(step.neighbour.size)}" for step in cache.steps]
         yield Listing("Against cache taken", _curve_rows(cache, "held, of what was tried", labels, longest))
     if memory.steps:
         title = f"Against bandwidth taken, by {memory.steps[-1].neighbour.words}"

@@ -17,8 +17,8 @@
 #define CHAINS 12
 #define TURNS 4096
 #define LEAST_LINE 32
-#define DISK_BLOCK (64 << 10)
-#define READS_FOR_A_WRITE 7
+#define WRITTEN_AT_ONCE (1 << 20)
+#define READS_FOR_A_WRITE 3
 /* getrusage() counts what reaches a disk in these units. */
 #define SECTOR 512
 
@@ -27,7 +27,7 @@ struct load {
     size_t size;
     char *buffer;
     int file;
-    u64 blocks, operations;
+    u64 requests, operations;
 };
 
 /* Independent chains of multiply-adds keep the vector units full. Their values settle at 2. */
@@ -102,10 +102,10 @@ static void fault(struct load *load)
     munmap(memory, load->size);
 }
 
-static void write_block(const struct load *load, off_t offset)
+static void write_file(const struct load *load, size_t size)
 {
     errno = ENOSPC;
-    if (pwrite(load->file, load->buffer, DISK_BLOCK, offset) != DISK_BLOCK)
+    if (pwrite(load->file, load->buffer, size, 0) != (ssize_t)size || fdatasync(load->file))
         give_up(load->keeper, "its file cannot be written: %s", strerror(errno));
 }
 
@@ -115,31 +115,27 @@ static void make_file(struct load *load)
     const char *folder = load->keeper->program->arguments[3];
     size_t at;
 
-    load->buffer = mapped(load, DISK_BLOCK);
-    for (at = 0; at < DISK_BLOCK; at++)
-        load->buffer[at] = random();
+    load->buffer = mapped(load, load->size);
+    for (at = 0; at < load->size / sizeof(long); at++)
+        ((long *)load->buffer)[at] = random();
     load->file = open(folder, O_TMPFILE | O_RDWR | O_DIRECT, 0600);
     if (load->file < 0)
         give_up(load->keeper, "its folder takes no file for direct I/O: %s", strerror(errno));
-    for (at = 0; at < load->size; at += DISK_BLOCK)
-        write_block(load, at);
+    write_file(load, load->size);
 }
 
-/* Mostly reads, since writes wear flash memory. */
+/*
+ * Mostly reads, since writes wear flash memory. Requests are large, since each costs an interrupt
+ * or a hypervisor's time, which would slow even a program that never uses the disk.
+ */
 static void use_disk(struct load *load)
 {
-    off_t offset = random() % (load->size / DISK_BLOCK) * DISK_BLOCK;
-
     if (!load->buffer)
         make_file(load);
-    if (load->blocks++ % (READS_FOR_A_WRITE + 1)) {
-        if (pread(load->file, load->buffer, DISK_BLOCK, offset) < 0)
-            give_up(load->keeper, "its file cannot be read: %s", strerror(errno));
-        return;
-    }
-    write_block(load, offset);
-    if (fdatasync(load->file))
-        give_up(load->keeper, "its file cannot be written: %s", strerror(errno));
+    else if (++load->requests % (READS_FOR_A_WRITE + 1) == 0)
+        write_file(load, WRITTEN_AT_ONCE);
+    else if (pread(load->file, load->buffer, load->size, 0) < 0)
+        give_up(load->keeper, "its file cannot be read: %s", strerror(errno));
 }
 
 /* What a load has achieved is the kernel's count, wherever there is one. */

@@ -87,7 +87,7 @@ class ModelSampler(Sampler):
 
     def _visit(self, slowdown):
         seconds = self.machine.run * slowdown * exp(self.random.gauss(0, self.machine.noise))
-        self.now += 0.15 + seconds
+        self.now += 0.2 + seconds
         return 1e9 * seconds
 
     def measure(self, neighbours, rounds, by_state, like):
