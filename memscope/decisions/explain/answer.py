@@ -75,7 +75,7 @@ class Answer:
     alone: float
     missed_alone: tuple[int, int]
     worst: Row
-    """Its interval allows for its being the worst of several."""
+    """Its interval allows for its being the worst of several, unless each of them is shown to be harmless."""
     channels: Sequence[Row]
     beside: Sequence[Row]
     cache: Curve
@@ -183,6 +183,7 @@ def answer_of(weighing: Weighing, state: str, *, emulated: bool) -> Answer:
     beside = [_rows(each.name, [each], weighing) for each in neighbours.of(BESIDE)]
     worst = weighing.worst(at_full)
     assert worst, "something was measured"
+    attribution = _attribution(weighing, state, emulated=emulated)
     least = _stated(worst, weighing).low
     # Only those that may truly be as bad had a chance to come first.
     rivals = [each for each in at_full if each in weighing.measured and not _highest(each, weighing) < least]
@@ -191,14 +192,14 @@ def answer_of(weighing: Weighing, state: str, *, emulated: bool) -> Answer:
             [_in_doubt(row, emulated=emulated) for row in rows] for rows in (channels, beside)
         )
     return Answer(
-        attribution=_attribution(weighing, state, emulated=emulated),
+        attribution=attribution,
         limit=weighing.limit,
         variable=evidence.criterion.variable,
         stat=evidence.criterion.stat,
         unit=evidence.unit,
         alone=evidence.typical(ALONE),
         missed_alone=(evidence.missed[ALONE], evidence.jobs[ALONE]),
-        worst=_row(worst.channel, worst, weighing, len(rivals)),
+        worst=_row(worst.channel, worst, weighing, 1 if attribution.cause == NONE else len(rivals)),
         channels=channels,
         beside=beside,
         cache=Curve([] if emulated else _cache_steps(weighing), weighing.limit),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import isnan, log, sqrt
+from math import log, sqrt
 
 from memscope.analysis.intervals import Ratio
 from memscope.decisions.explain.evidence import ALONE, Evidence
@@ -128,9 +128,10 @@ class Weighing:
         return max(own, key=lambda each: self.slowdown(each).value).name
 
     def _contrasts_of_the_cache(self) -> list[str]:
+        """The thief that held the most, and the reader that it is held against."""
         if not self.thefts:
             return []
-        return [self._leader((each.thief for each in self.thefts), CACHE), reader_for_contrast(self.evidence)]
+        return [max(self.thefts, key=lambda each: each.held).thief.name, reader_for_contrast(self.evidence)]
 
     def _lack(self) -> str:
         """What keeps the two main channels from being judged."""
@@ -148,24 +149,19 @@ class Weighing:
         if self.neighbours.cache_is_private:
             return Attribution(MEMORY, "It shares no cache with the other cores.")
         spaces = {each.thief.name: space_alone(each, self.evidence) for each in self.thefts}
-        tests = {}
-        for name, space in spaces.items():
-            powers = space | {worst.name: space.get(worst.name, 0) - _SHARE_OF_THE_CACHE}
-            tests[name] = self._shown(powers)
-        tests = {name: test for name, test in tests.items() if not isnan(test.value)}
-        shown = [name for name, test in tests.items() if test.low > 1]
-        best = max(shown or tests, key=lambda name: tests[name].value, default="")
-        if not best:
-            return Attribution(
-                UNCLEAR, "It is the cache or the memory.", [worst.name, *self._contrasts_of_the_cache()]
-            )
-        alone = self.evidence.contrast(spaces[best]).with_interval
-        if shown:
-            return Attribution(CACHE, f"Losing space there slows it {alone}, beyond the thief's own traffic.")
-        undecided = [
-            name for name, test in tests.items() if test.value >= 1 or (name == best and not test.high < 1)
-        ]
-        if not undecided:
-            return Attribution(MEMORY, f"Losing space in the cache accounts for only {alone}.")
-        reason = f"It is the cache or the memory, or both: losing space in the cache accounts for {alone}."
-        return Attribution(UNCLEAR, reason, [worst.name, *undecided, reader_for_contrast(self.evidence)])
+        # Each is above 1 where the loss of space accounts for its share of the worst slowdown.
+        tests = {
+            name: self._shown(space | {worst.name: space.get(worst.name, 0) - _SHARE_OF_THE_CACHE})
+            for name, space in spaces.items()
+        }
+        if shown := [name for name, test in tests.items() if test.low > 1]:
+            space = self.evidence.contrast(spaces[max(shown, key=lambda name: tests[name].value)])
+            reason = f"Losing space there slows it {space.with_interval}, apart from any traffic to memory."
+            return Attribution(CACHE, reason)
+        greatest, reader = self._contrasts_of_the_cache()
+        suspects = [name for name, test in tests.items() if test.value >= 1]
+        if tests[greatest].high < 1 and not suspects:
+            space = self.evidence.contrast(spaces[greatest])
+            return Attribution(MEMORY, f"Losing space in the cache accounts for only {space.with_interval}.")
+        reason = "It is the cache or the memory, or both."
+        return Attribution(UNCLEAR, reason, [worst.name, greatest, reader, *suspects])

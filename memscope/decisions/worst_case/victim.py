@@ -12,6 +12,7 @@ from memscope.inputs.document import Document
 from memscope.inputs.validation import fold_keys
 from memscope.planner.lookup import lookup_on
 from memscope.planner.planner import make_plan
+from memscope.planner.sieves import whole_of
 from memscope.workflow.chain import CampaignChain, Keys
 
 _THE_SEARCHS = ("stress", "stressors", "samples", "rounds", "seed", "cases")
@@ -84,6 +85,6 @@ def find_victim(chain: CampaignChain, experiment: Experiment) -> Victim:
     return Victim(
         keys={key: value for key, value in table.items() if key not in _THE_SEARCHS},
         taken=tuple(cpu for group in groups for cpu in group.cpus),
-        pool=plan.tables.pools[own].name,
+        pool=whole_of(plan.tables.pools[own]).name,
         period=program.period if program else 0,
     )
