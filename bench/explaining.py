@@ -49,7 +49,9 @@ def rows(folder: Path, _pairs: int) -> Iterator[Row]:
         shared = [each["cause"] for each in own if each["published_state"]]
         wrong += sum(each["cause"] not in (cause, "unclear") for each in own)
         what = f"explain names the cause of a program bound by {program}"
-        yield Row(what, "runs in the published state", [shared.count(cause)], [max(len(shared), 5)], "runs", 0.8)
+        yield Row(
+            what, "runs in the published state", [shared.count(cause)], [max(len(shared), 5)], "runs", 0.8
+        )
     everything = [each for own in answers.values() for each in own]
     yield Row("explain names a wrong cause", "all runs", [wrong], [len(everything)], "runs", most=1 / 30)
     longest = max(each["seconds"] for each in everything)

@@ -54,6 +54,9 @@ def _duty(value: object) -> Fraction:
     return share
 
 
+DUTY = Key(_duty, step=parse_share("25%"), is_share=True)
+
+
 class ChannelActivity(Activity):
     """A load on one resource that CPUs share."""
 
@@ -63,7 +66,7 @@ class ChannelActivity(Activity):
     size: Annotated[Sweep, SIZE] = Field(UNSET, description="Of the cache, what each CPU takes; LLC/2.")
     access: Annotated[Sweep, LOOP] = Field(UNSET, description="How it loads the memory; write-nt.")
     pool: Annotated[Sweep, POOL] = Field(UNSET, description="Where its buffer lies.")
-    duty: Annotated[Sweep, Key(_duty, step=parse_share("25%"), is_share=True)] = Field(
+    duty: Annotated[Sweep, DUTY] = Field(
         UNSET, description="The share of the time for which it works; all of it by default."
     )
     directory: Annotated[Directory | None, PlainValidator(parse_directory, json_schema_input_type=str)] = (

@@ -67,7 +67,9 @@ cases.memory.stress = {{ channel = "memory", access = "read", budget = "500 MB/s
     data = dataset(measured(tmp_path, text))
     for channel, variable in (("clock", "channel_operations"), ("kernel", "channel_faults")):
         rates = data[variable].sel(case="work", stress_channel=channel)
-        low, high = rates.sel(stress_duty=["0.1", "1"]).median([name for name in rates.dims if name != "stress_duty"])
+        low, high = rates.sel(stress_duty=["0.1", "1"]).median(
+            [name for name in rates.dims if name != "stress_duty"]
+        )
         assert 0 < low < high / 2
     assert 0 < data["stress_bandwidth"].sel(case="memory").max() < 550
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import cast
 
 from memscope.activities.command import Command
@@ -13,6 +14,7 @@ from memscope.activities.program import ProgramKind
 from memscope.activities.shell.checks import check_command, shell_line
 from memscope.build.sources import Sources, fixed_files, folder_digest, render
 from memscope.build.tables import Tables
+from memscope.c_constants import c_number
 from memscope.campaign.experiment import OBSERVED, STRESS, Case
 from memscope.errors import BadValueError, LackingError
 from memscope.inputs.units import format_size
@@ -41,6 +43,7 @@ class Mover(Program):
     transfer: Transfer
     driver: str
     """Changes with the device and its driver."""
+    duty: Fraction = Fraction(1)
 
     @property
     def executable(self) -> str:
@@ -119,6 +122,10 @@ class DeviceKind(ProgramKind[Mover]):
             # It may be switched off because this machine lacks it.
             return Work(idle)
         device = device_named(draft, asked.values["device"])
+        if "duty" in asked.given and (device.command or asked.role == OBSERVED):
+            raise BadValueError(
+                "only a GPU or DMA channel that is a load has a duty", "Remove the key.", "duty"
+            )
         if device.command:
             return Work(idle, _described(draft, asked.role, device, device.command))
         mover = Mover(
@@ -126,6 +133,7 @@ class DeviceKind(ProgramKind[Mover]):
             transfer=transfer_of(draft, device, asked),
             driver=f"{device.description} {device.driver}",
             settle=0 if asked.role == OBSERVED else _SETTLE,
+            duty=asked.given.get("duty", Fraction(1)),
         )
         return Work(idle, mover)
 
@@ -164,7 +172,8 @@ class DeviceKind(ProgramKind[Mover]):
     def asked_for(self, program: Mover, tables: Tables) -> tuple[object, ...]:
         work = program.transfer
         bases = [pool.base for name in work.pools for pool in tables.pools if pool.name == name]
-        return program.what, (work.access, work.pool, work.to, work.size, work.width, work.stride), bases
+        transfer = (work.access, work.pool, work.to, work.size, work.width, work.stride)
+        return program.what, transfer, bases, *([str(program.duty)] if program.duty != 1 else [])
 
     def made_with(self, program: Mover) -> tuple[object, ...]:
         kernel = program.transfer.kernel
@@ -180,7 +189,8 @@ class DeviceKind(ProgramKind[Mover]):
                 [pool.name.lower() for pool in request.plan.tables.pools].index(name) for name in work.pools
             ]
         length = (timing.duration, timing.passes * work.steps) if group.role == OBSERVED else (0, 0)
-        numbers = (work.size, work.width, work.stride, request.seed, work.steps, *length, mover.settle)
+        duty = round(mover.duty * c_number("WHOLE_DUTY"))
+        numbers = (work.size, work.width, work.stride, request.seed, work.steps, *length, mover.settle, duty)
         return (
             f"../{mover.executable}",
             mover.what.partition(":")[2],

@@ -12,7 +12,9 @@
 
 #define LINE 3
 #define PATIENCE_SECONDS 120
-#define BURST 1000000ULL /* ns; long enough to hide a submission */
+#define BURST 1000000ULL  /* ns; long enough to hide a submission */
+#define LATE_START 100000 /* ns */
+#define WHOLE_DUTY 1000
 #define MOST_STEPS (1ULL << 40)
 #define MOST_MARKS 4096
 #define MOST_GAPS 1024
@@ -154,10 +156,36 @@ static bool is_dismissed(void)
     return poll(&line, 1, 0) > 0;
 }
 
+/* With a duty, the device rests after each burst, and only a late start is a gap. */
+static void submit_after_rest(u64 steps, u64 rest_ends)
+{
+    u64 now = raw_clock();
+
+    if (now < rest_ends)
+        return;
+    if (now - rest_ends > LATE_START)
+        gap(rest_ends, now);
+    expect_progress(0);
+    submit(steps);
+    submitted++;
+}
+
+/* Keeps a second burst queued. False if the device may have been without work. */
+static bool keep_queued(u64 steps, u64 ended)
+{
+    bool in_time = true;
+
+    for (; submitted - ended < 2; submitted++) {
+        expect_progress(0);
+        in_time &= submit(steps);
+    }
+    return in_time;
+}
+
 static void load(FILE *report)
 {
     u64 steps = steps_for(BURST, warm_up()), first = submitted, ended = submitted;
-    u64 started = raw_clock(), busy = started, stopped = 0;
+    u64 started = raw_clock(), busy = started, stopped = 0, rest_ends = started;
     bool ready = false;
 
     mark(started, 0);
@@ -165,10 +193,10 @@ static void load(FILE *report)
         bool dismissed = is_dismissed();
         u64 now = raw_clock();
         struct progress progress = advance();
-        bool dry = progress.idle;
 
         if (progress.bursts > ended) {
             ended = progress.bursts;
+            rest_ends = raw_clock() + progress.elapsed * (WHOLE_DUTY - order.duty) / order.duty;
             if (stopped || now - marks[mark_count - 1][0] >= between_marks)
                 mark(raw_clock(), (ended - first) * steps);
             if (!ready && now - started >= order.settle) {
@@ -176,17 +204,21 @@ static void load(FILE *report)
                 ready = true;
             }
         }
-        for (; !stopped && submitted - ended < 2; submitted++) {
-            expect_progress(0);
-            dry |= !submit(steps);
-        }
-        if (!dry)
+        if (stopped)
+            continue;
+        if (order.duty < WHOLE_DUTY) {
+            if (submitted == ended)
+                submit_after_rest(steps, rest_ends);
+        } else if (keep_queued(steps, ended) && !progress.idle) {
             busy = now;
-        else if (!stopped)
+        } else {
             gap(busy, raw_clock());
-        if (!stopped && dismissed)
+        }
+        if (dismissed)
             stopped = now;
     }
+    if (marks[mark_count - 1][0] < stopped)
+        mark(raw_clock(), (ended - first) * steps);
     fprintf(report, "\"started\":%llu,\"stopped\":%llu", started, stopped);
     print_pairs(report, "marks", marks, mark_count);
     print_pairs(report, "gaps", gaps, gap_count);
@@ -194,17 +226,17 @@ static void load(FILE *report)
 
 int main(int count, char **words)
 {
-    u64 *numbers[] = {&order.size, &order.width,    &order.stride, &order.seed,
-                      &order.pass, &order.duration, &order.steps,  &order.settle};
+    u64 *numbers[] = {&order.size,     &order.width, &order.stride, &order.seed, &order.pass,
+                      &order.duration, &order.steps, &order.settle, &order.duty};
     const char *name;
     char *text;
     size_t length, i;
     FILE *report = open_memstream(&text, &length);
 
-    if (count != 13 || !report)
-        fail("usage: UNIT ACCESS POOL TO SIZE WIDTH STRIDE SEED PASS DURATION STEPS SETTLE");
+    if (count != 14 || !report)
+        fail("usage: UNIT ACCESS POOL TO SIZE WIDTH STRIDE SEED PASS DURATION STEPS SETTLE DUTY");
     order = (struct order){.unit = words[1], .access = words[2], .pool = words[3], .to = words[4]};
-    for (i = 0; i < 8; i++)
+    for (i = 0; i < sizeof(numbers) / sizeof(*numbers); i++)
         *numbers[i] = strtoull(words[5 + i], NULL, 10);
     signal(SIGALRM, time_is_up);
     signal(SIGPIPE, SIG_IGN);

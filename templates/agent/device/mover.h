@@ -17,6 +17,7 @@ struct order {
     u64 pass;            /* steps in a pass */
     u64 duration, steps; /* of an observed sample: one is 0. For a load, both are 0 */
     u64 settle;
+    u64 duty; /* thousandths of the time for which a load works */
 };
 
 /* Allocates and fills the buffers. Returns the device's own name. */
