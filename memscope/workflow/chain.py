@@ -123,15 +123,17 @@ class CampaignChain:
         )
 
     def _read(self, name: str, text: str) -> Campaign:
-        return campaign_of(parse_toml(self._home / f"{name}{WRITTEN}", text), name)
+        campaign = campaign_of(parse_toml(self._home / f"{name}{WRITTEN}", text), name)
+        self.connected.survey_for(campaign.experiments)
+        return campaign
 
     def refusal(self, experiment: Keys) -> InputError | None:
         """Why the machine cannot run this experiment, if it cannot."""
-        probed, port = self.connected.probed, self.connected.port
-        verification = self.connected.verification
+        port, verification = self.connected.port, self.connected.verification
         try:
             campaign = self._read("trial", campaign_text({"experiment": {"e": experiment}}))
-            refuse_false_data(campaign, make_plan(campaign.experiments, *probed, port), verification)
+            plan = make_plan(campaign.experiments, *self.connected.probed, port)
+            refuse_false_data(campaign, plan, verification)
         except InputError as fault:
             return fault
         return None
@@ -141,7 +143,7 @@ class CampaignChain:
 
     def plan(self, campaign: Keys, port: Port | None = None) -> Plan:
         """Raises if the machine cannot run the campaign, or cannot give what its claims are about."""
-        on, read = self._on(port), self._read("trial", campaign_text(campaign))
+        read, on = self._read("trial", campaign_text(campaign)), self._on(port)
         return Planned.make(read, (), on.platform, *on.probed, on.port).plan
 
     def measure(

@@ -63,6 +63,7 @@ def find_victim(chain: CampaignChain, experiment: Experiment) -> Victim:
     counts = {"stressors": single(0), "samples": single(1), "rounds": single(1), "seed": single(0)}
     alone = replace(case, settings=case.settings.model_copy(update={"stress": None, **counts}))
     connected = chain.connected
+    connected.survey_for([experiment])
     plan = make_plan(
         [replace(experiment, cases=(alone,))],
         *connected.probed,
