@@ -11,10 +11,32 @@
 /* The same function of a C++ task that does not say extern "C". */
 const char *cxx_verify(void) __asm__("_Z16benchmark_verifyv") __attribute__((weak));
 
+/*
+ * libstdc++ allocates 71 KiB at its start, for exceptions after malloc has failed. Our heap ends
+ * the program instead, so this gives that reserve back, which would count as the task's.
+ */
+void cxx_free_reserve(void) __asm__("_ZN9__gnu_cxx9__freeresEv") __attribute__((weak));
+
 /* What the task's static constructors allocate is the task's, and libc's start-up is not. */
 __attribute__((constructor(102))) static void count_constructors(void)
 {
+    /* A shared libstdc++ has started by now, and a static one has not. */
+    if (cxx_free_reserve)
+        cxx_free_reserve();
     ms_heap_count(0, (struct ms_heap_use){0});
+}
+
+static struct ms_heap_use use_of_constructors(void)
+{
+    struct ms_heap_use use = ms_heap_use();
+    bool at_peak = use.live == use.peak;
+
+    if (cxx_free_reserve)
+        cxx_free_reserve();
+    use.live = ms_heap_use().live;
+    if (at_peak)
+        use.peak = use.live;
+    return use;
 }
 
 /* libc has allocated before main, so -H takes effect by starting the program anew. */
@@ -65,7 +87,7 @@ static void prepare(struct ms_heap_use constructed)
 int main(int count, char **words)
 {
     const char *(*verify)(void) = benchmark_verify ? benchmark_verify : cxx_verify;
-    struct ms_heap_use constructed = ms_heap_use();
+    struct ms_heap_use constructed = use_of_constructors();
     const char *wrong;
     size_t peak_heap;
     uint64_t ran;

@@ -55,8 +55,8 @@ def data(measured, request):
 def test_cxx_runs_with_its_constructors_and_its_new_on_our_heap(data):
     sound = data.sel(case="sound")
     assert sound["failure"].item() == "" and (sound["response"] > 0).all()
-    # The C++ library keeps some memory of its own for exceptions.
-    assert (abs(sound["peak_heap"] - 5_100_000) <= 100_000).all()
+    # The unwinder sorts its tables on the heap.
+    assert (abs(sound["peak_heap"] - 5_030_000) <= 30_000).all()
 
 
 @pytest.mark.parametrize(
