@@ -19,7 +19,7 @@ IN_GUESTS = ("memguard/fig7", "memguard/fig8", "memguard/fig9")
 LACKS = {
     **dict.fromkeys(("fig6", "fig7"), 'no dram pool other than "ram"'),
     **dict.fromkeys(("fig8", "fig9"), 'no pool of the kind "sram"'),
-    **dict.fromkeys(("fig11", "fig12", "fig13"), 'no pool "pvtpool"'),
+    **dict.fromkeys(("pvtpool/fig11", "pvtpool/fig12", "pvtpool/fig13"), 'no pool "pvtpool"'),
     "fig14": 'no pool "dram"',
     "hesoc/fig6": "one cluster",
     **dict.fromkeys(IN_GUESTS, 'no guest "linux"'),
@@ -40,6 +40,8 @@ def own_machines(name):
     # Only a probe finds that sensor. tests/decisions/verify has a board with one.
     if name == "verify/memory-clock":
         return []
+    if name == "verify/banks":
+        return ["rpi4", "rpi5", "jetson-nano", "jetson-orin"]
     if name.startswith("memguard/"):
         return ["juno"]
     if name.endswith("xavier"):
@@ -105,8 +107,11 @@ def test_a_campaign_has_a_title_and_a_comment(name):
         ("fig6", {(("dram", 4 * MIB), ("pl-dram", 4 * MIB)), (("pl-dram", 4 * MIB), ("dram", 4 * MIB))}),
         ("fig8", {((pool, 32 * KIB), (pool, 32 * KIB)) for pool in ("ocm", "bram")}),
         ("fig9", {((pool, 32 * KIB), (pool, 32 * KIB)) for pool in ("ocm", "bram")}),
-        ("fig12", {(("dram", 256 * KIB), ("dram", 256 * KIB)), (("pvtpool", 256 * KIB), ("dram", 4 * MIB))}),
-        ("fig13", {(("pvtpool", 256 * KIB), ("dram", 4 * MIB))}),
+        (
+            "pvtpool/fig12",
+            {(("dram", 256 * KIB), ("dram", 256 * KIB)), (("pvtpool", 256 * KIB), ("dram", 4 * MIB))},
+        ),
+        ("pvtpool/fig13", {(("pvtpool", 256 * KIB), ("dram", 4 * MIB))}),
         ("table3", {((pool, 256 * KIB), (pool, 256 * KIB)) for pool in ("dram", "pl-dram")}),
     ],
 )
@@ -116,10 +121,10 @@ def test_on_a_zcu102_the_buffers_are_the_papers(name, expected):
 
 def test_figure_elevens_buffers_all_fit_their_partitions():
     room = {"dram": 768 * KIB, "pvtpool": 256 * KIB}
-    for observed, stressor in buffers("fig11"):
+    for observed, stressor in buffers("pvtpool/fig11"):
         for pool, limit in room.items():
             assert sum(size for name, size in (observed, *[stressor] * 3) if name == pool) <= limit
-    assert {observed[0] for observed, _ in buffers("fig11")} == set(room)
+    assert {observed[0] for observed, _ in buffers("pvtpool/fig11")} == set(room)
 
 
 def test_on_a_tx2_the_stressors_are_the_neighbours_or_the_other_cluster():
