@@ -28,6 +28,7 @@ LACKS = {
     "dma": 'no device "dma:any"',
     "verify/uncached": 'maps pool "ram" as cached',
     "verify/memory-clock": "there is no memory_clock",
+    **dict.fromkeys(("verify/cache-ways", "verify/throttle"), "what its resctrl offers"),
 }
 
 
@@ -42,6 +43,9 @@ def own_machines(name):
         return []
     if name == "verify/banks":
         return ["rpi4", "rpi5", "jetson-nano", "jetson-orin"]
+    # Likewise for resctrl, which tests/resctrl has.
+    if name in ("verify/cache-ways", "verify/throttle"):
+        return []
     if name.startswith("memguard/"):
         return ["juno"]
     if name.endswith("xavier"):

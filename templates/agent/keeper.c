@@ -19,6 +19,7 @@
 #include "clock.h"
 #include "keeper.h"
 #include "open_files.h"
+#include "partitions.h"
 #include "plan.h"
 #include "reply.h"
 
@@ -89,6 +90,7 @@ static bool set_environment(const struct program *program)
 void keep(const struct program *program)
 {
     struct keeper keeper = {.program = program, .report = fdopen(program->report, "w")};
+    int unjoined = program->partition ? join_partition(program->partition - 1) : 0;
     sigset_t all, awaited;
 
     close_others(program);
@@ -103,6 +105,8 @@ void keep(const struct program *program)
     if (keeper.signals < 0 || fcntl(keeper.output, F_SETFL, O_APPEND) ||
         prctl(PR_SET_CHILD_SUBREAPER, 1) || !enter_files())
         give_up(&keeper, "it cannot be watched over: %s", strerror(errno));
+    if (unjoined)
+        give_up(&keeper, "it cannot join its resctrl group: %s", strerror(unjoined));
     if (program->guest_request && !keep_guest)
         give_up(&keeper, "this build has no guests");
     if (program->guest_request)

@@ -51,7 +51,8 @@ struct program {
     const char *directory; /* where it runs; NULL is files/, beside the agent */
     char *arguments[MOST_ARGUMENTS + 1];
     unsigned int argument_count;
-    u64 account; /* one more than the index of the regulator's account that follows it; or 0 */
+    u64 account;   /* one more than the index of the regulator's account that follows it; or 0 */
+    u64 partition; /* likewise, of its resctrl partition */
 
     /* In a guest: the request for the agent inside, and what to boot. */
     const char *guest_request, *guest_kernel, *guest_initramfs, *guest_append;

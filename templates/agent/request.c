@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "budgets.h"
+#include "partitions.h"
 #include "plan.h"
 #include "request.h"
 
@@ -34,9 +35,19 @@ static const struct member part_members[] = {
 };
 
 static const struct member program_members[] = {
-    OF_PROGRAM(role),         OF_PROGRAM(runs),  OF_PROGRAM(warmup), OF_PROGRAM(timeout),
-    OF_PROGRAM(settle),       OF_PROGRAM(limit), OF_PROGRAM(search), OF_PROGRAM(account),
-    OF_PROGRAM(guest_memory), OF_PROGRAM(kills), OF_PROGRAM(leads),  {NULL, 0},
+    OF_PROGRAM(role),
+    OF_PROGRAM(runs),
+    OF_PROGRAM(warmup),
+    OF_PROGRAM(timeout),
+    OF_PROGRAM(settle),
+    OF_PROGRAM(limit),
+    OF_PROGRAM(search),
+    OF_PROGRAM(account),
+    OF_PROGRAM(partition),
+    OF_PROGRAM(guest_memory),
+    OF_PROGRAM(kills),
+    OF_PROGRAM(leads),
+    {NULL, 0},
 };
 
 static const struct member program_texts[] = {
@@ -181,9 +192,11 @@ static const char *complete(struct request *request)
 const char *parse_request(char *line, struct request *request)
 {
     struct section section = {visit_members, request, NULL, NULL};
-    const char *fault = take_budgets(line);
-    char *rest, *word = strtok_r(line, " \r", &rest);
+    const char *fault = take_partitions(line);
+    char *rest, *word;
 
+    fault = fault ? fault : take_budgets(line);
+    word = strtok_r(line, " \r", &rest);
     if (!word || strcmp(word, "visit"))
         return "a request starts with the word visit";
     memset(&request->visit, 0, sizeof(request->visit));

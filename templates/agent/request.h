@@ -6,7 +6,7 @@
  * The names are the members of `struct ms_visit` (and `sense`), `struct ms_part` and `struct
  * program`; one that is left out is 0. `events` is the index of one of the plan's event sets,
  * `kind` is a name, and each `argument` adds one to a program's. In a text, %XX stands for a byte.
- * budgets.h has the regulator's part.
+ * budgets.h has the regulator's part, and partitions.h that of resctrl, which comes last.
  */
 #ifndef MS_REQUEST_H
 #define MS_REQUEST_H

@@ -7,6 +7,7 @@
 #include "controls.h"
 #include "driver.h"
 #include "open_files.h"
+#include "partitions.h"
 #include "plan.h"
 #include "reply.h"
 #include "runner.h"
@@ -93,13 +94,17 @@ static bool sample_program(const struct request *request)
 
         if (loops && await_loops(request) != MS_AWAITING)
             return false;
-        if (is_sample)
+        if (is_sample) {
+            read_monitors(true);
             mark_sample(true);
+        }
         order_sample(request->programs);
         if (!answers(request, request->programs))
             return false;
-        if (is_sample)
+        if (is_sample) {
             mark_sample(false);
+            read_monitors(false);
+        }
         if (loops)
             driver_end_sample();
     }
@@ -161,6 +166,23 @@ static const struct program *stop_programs(const struct request *request)
     return failed ? failed : stopped;
 }
 
+/* These two return NULL, or why the activities were not isolated as asked. */
+static const char *isolate(const struct request *request)
+{
+    const char *fault = make_partitions();
+
+    if (!fault && (fault = start_regulator(request->visit.samples)))
+        end_partitions();
+    return fault;
+}
+
+static const char *end_isolation(void)
+{
+    const char *unregulated = stop_regulator(), *unpartitioned = end_partitions();
+
+    return unregulated ? unregulated : unpartitioned;
+}
+
 /* False if it is worth another try without the buffers that were kept. */
 static bool attempt(const struct request *request, const struct ms_results *results)
 {
@@ -168,23 +190,25 @@ static bool attempt(const struct request *request, const struct ms_results *resu
     bool interrupted = true, settled = true;
     enum ms_status status = MS_FAILED;
     const struct program *failed;
-    const char *unregulated = start_regulator(request->visit.samples);
+    const char *unisolated = isolate(request);
     unsigned int i;
 
-    if (unregulated) {
-        reply_error("%s", unregulated);
+    if (unisolated) {
+        reply_error("%s", unisolated);
         return true;
     }
     begin_readings(request->sense);
     if (start_programs(request))
         status = run_loops(request, results, error, &interrupted);
-    unregulated = stop_regulator();
+    if (status == MS_DONE)
+        monitor_loops(request);
+    unisolated = end_isolation();
     failed = stop_programs(request);
     if (failed && (interrupted || status == MS_DONE))
         reply_error("the %s on CPU %s failed: %s", failed->kind->name, failed->cpus,
                     failed->result);
-    else if (status == MS_DONE && unregulated)
-        reply_error("%s", unregulated);
+    else if (status == MS_DONE && unisolated)
+        reply_error("%s", unisolated);
     else if (status == MS_DONE)
         reply_visit(request, results);
     else if (status == MS_NO_MEMORY && !request->visit.fresh)
