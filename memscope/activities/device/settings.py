@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from memscope.activities.access import AccessActivity
+from memscope.activities.channel import DUTY
 from memscope.campaign.activity import LOOP, POOL, SIZE, UNSET, Activity
 from memscope.campaign.keys import Key
 from memscope.campaign.sweep import Sweep, single
@@ -53,6 +54,7 @@ class DeviceActivity(Activity):
     stride: Annotated[Sweep, Key(parse_size, doubles=True, unit="B")] = Field(
         UNSET, description="Bytes between the links of a GPU's chase; 128 by default."
     )
+    duty: Annotated[Sweep, DUTY] = Field(UNSET, description="The share of the time for which a load works.")
 
     def sweeps(self) -> dict[str, Sweep]:
         sweeps = super().sweeps()
