@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from memscope.analysis.points import DataPoint
 from memscope.report.chart import Chart
 from memscope.report.criterion_words import percent
-from memscope.report.labels import number
+from memscope.report.labels import readable_unit
 from memscope.report.marking import known
-from memscope.report.style import ALERT, FONT_SIZE, Colour, text_width
+from memscope.report.style import ALERT, FONT_SIZE, Colour, widest
 
 LABEL_SIZE = FONT_SIZE - 1.5
 BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.6}
@@ -44,12 +44,19 @@ class Panel(Protocol):
     def colours(self) -> Mapping[DataPoint, Colour]: ...
 
 
+def as_time(ns: float) -> str:
+    return readable_unit("ns", [ns]).amount(ns)
+
+
 def deadlines_in_reach(panel: Panel, greatest: float, *, log: bool) -> list[float]:
     """Those that the quantity's axis is to cover. A far one would flatten all else, so it is only noted."""
     deadlines = known(panel.chart.deadline(point) for point in panel.peers)
     near = [each for each in deadlines if log or each <= _FARTHEST * greatest]
     if len(near) < len(deadlines):
-        panel.notes.append(f"A deadline lies beyond the axis, at {number(deadlines[len(near)], 3)}.")
+        nearest = next(p for p in panel.peers if panel.chart.deadline(p) == deadlines[len(near)])
+        panel.notes.append(
+            f"A deadline lies beyond the axis, at {as_time(panel.chart.jobs[nearest].deadline)}."
+        )
     return near
 
 
@@ -105,17 +112,16 @@ def label_late_jobs(panel: Panel) -> None:
         return
     axes, shares = panel.axes, late_shares(panel, list(panel.places))
     _add_band(panel, 2.4 * _LINE)
+    labels = {panel.places[point]: percent(shares[point]) for point in sorted(shares, key=shares.__getitem__)}
     top = axes.get_xaxis_transform()
-    if _pitch(panel, {point: panel.places[point] for point in shares}) < text_width("0.11%", LABEL_SIZE):
-        places = [panel.places[point] for point in shares]
-        axes.plot(places, [0.96] * len(places), "v", color=ALERT, ms=3.5, transform=top)
+    if labels and _pitch(panel, list(labels)) < widest(["late", *labels.values()]) * LABEL_SIZE / FONT_SIZE:
+        axes.plot(list(labels), [0.96] * len(labels), "v", color=ALERT, ms=3.5, transform=top)
         panel.notes.append("A red triangle marks each point with late jobs.")
         return
-    for point, share in shares.items():
-        label = f"{percent(share)}\nlate"
-        axes.text(
-            panel.places[point], 1, label, transform=top, ha="center", va="top", color=ALERT, size=LABEL_SIZE
-        )
+    for x, label in labels.items():
+        axes.text(x, 1, f"{label}\nlate", transform=top, ha="center", va="top", color=ALERT, size=LABEL_SIZE)
+    if len(set(panel.places.values())) < len(panel.places):
+        panel.notes.append("Each share of late jobs is that of the worst point below it.")
 
 
 def _add_band(panel: Panel, inches: float) -> None:
@@ -125,10 +131,10 @@ def _add_band(panel: Panel, inches: float) -> None:
     panel.axes.set_ylim(*scale.inverted().transform([low, high + share * (high - low)]))
 
 
-def _pitch(panel: Panel, places: Mapping[DataPoint, float]) -> float:
+def _pitch(panel: Panel, places: Sequence[float]) -> float:
     """The least distance between two of these places, in inches."""
     scale = panel.axes.xaxis.get_transform()
     ends = scale.transform([min(panel.places.values()), max(panel.places.values()), *panel.axes.get_xlim()])
-    ordered = sorted(scale.transform([*places.values()])) if places else []
+    ordered = sorted(scale.transform(places))
     closest = min((late - early for early, late in pairwise(ordered)), default=float("inf"))
     return float(closest / (max(ends) - min(ends) or 1) * panel.width)

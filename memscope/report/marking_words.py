@@ -8,19 +8,22 @@ from memscope.analysis.states import state_note
 from memscope.c_constants import c_number
 from memscope.report.criterion_words import percent
 from memscope.report.labels import counted, number
-from memscope.report.marking import Jobs, Timings, known
+from memscope.report.marking import Jobs, Timings
 
 _NOTABLE_DIFFERENCE = 0.1
 
 
 def job_notes(jobs: Mapping[DataPoint, Jobs]) -> list[str]:
     # At 0 stressors, the points of all kinds of stress share one measurement.
-    distinct = {(p.visit_ids or p, *known([each.deadline])): each for p, each in jobs.items()}.values()
+    # Jobs that are judged by several deadlines count once, by the tightest.
+    by_lateness = sorted(jobs, key=lambda point: jobs[point].late or 0)
+    distinct = {point.visit_ids or point: jobs[point] for point in by_lateness}.values()
     judged = [each for each in distinct if each.late is not None]
     notes = [_lateness(judged)] if judged else []
     if skipped := sum(each.skipped for each in distinct):
-        consequence = "count as late" if judged else "are the latest of all"
-        notes.append(f"Skipped releases have no time, and {consequence}: {skipped:,}.")
+        notes.append(
+            f"Skipped releases, which have no time{' and count as late' if judged else ''}: {skipped:,}."
+        )
     if judged and (elsewhere := late_in_other_states({point.source for point in jobs})):
         notes.append(elsewhere)
     return notes

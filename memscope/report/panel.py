@@ -321,7 +321,7 @@ class Panel:
     def mark_missing(self, places: Sequence[float]) -> None:
         """Draws a cross on the x axis for each point that has no value."""
         if places:
-            self.notes.append("A × marks each.")
+            self.notes.append("A × marks each missing point.")
             foot = self.axes.get_xaxis_transform()
             self.axes.plot(places, [0.035] * len(places), "x", color=ALERT, ms=4, mew=1, transform=foot)
 

@@ -84,7 +84,7 @@ def test_an_exceedance_curve_ends_at_the_share_of_the_skipped_releases(drawn):
 
 def test_the_margin_is_shown_where_no_job_is_late(drawn):
     page, painted = drawn('kind = "exceedance"\nwhere.stressors = 0', jobs())
-    assert "margin 0.800" in words(painted)
+    assert "margin 800.0 µs" in words(painted)
     assert_legible(page, painted)
 
 

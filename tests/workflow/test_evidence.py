@@ -78,7 +78,7 @@ def test_the_report_has_the_digest_of_each_file_and_keeps_it_when_the_file_chang
 @needs_two_cpus
 def test_the_report_says_what_the_stress_achieved_and_what_was_not_tested(folder):
     text, data = evidence(folder / "results/c/report.html"), dataset(folder / "results/c/host")
-    stated = re.search(r"samples with a pause ([0-9,.]+) ", text)[1]
+    stated = re.search(r"samples with a pause 1 ([0-9,.]+) ", text)[1]
     assert float(stated.replace(",", "")) == pytest.approx(data["stress_bandwidth"].median().item(), rel=1e-3)
     assert "Any neighbour other than these, with the campaign's settings: invert." in text
     assert "shows no compliance with AMC 20-193" in text

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from memscope.report.kind import Kind
-from memscope.report.labels import number
 
 if TYPE_CHECKING:
     from memscope.analysis.points import DataPoint
@@ -46,7 +45,7 @@ def _is_logarithmic(panel: Panel) -> bool:
 
 def _mark_margin(panel: Panel) -> None:
     """From the longest time to the deadline, if the panel's points share one and none has a late job."""
-    from memscope.report.deadline_marks import BACKING, LABEL_SIZE, is_on_the_right, late_shares
+    from memscope.report.deadline_marks import BACKING, LABEL_SIZE, as_time, is_on_the_right, late_shares
     from memscope.report.marking import known
 
     points = [point for point in panel.points if not point.missing]
@@ -55,10 +54,12 @@ def _mark_margin(panel: Panel) -> None:
         return
     longest, across = max(point.samples.max() for point in points), panel.axes.get_xaxis_transform()
     offset, side = (-3, "right") if is_on_the_right(panel, deadlines[0]) else (3, "left")
+    in_ns = known(panel.chart.jobs[point].deadline for point in points if point in panel.chart.jobs)[0]
+    margin = in_ns * (1 - longest / deadlines[0])
     arrow = {"arrowstyle": "<->", "color": "0.3", "lw": 0.7, "shrinkA": 0, "shrinkB": 0}
     panel.axes.annotate("", (longest, 0.04), (deadlines[0], 0.04), across, across, arrow)
     panel.axes.annotate(
-        f"margin {number(deadlines[0] - longest, 3)}",
+        f"margin {as_time(margin)}",
         *((deadlines[0], 0.04), (offset, 4), across, "offset points"),
         ha=side,
         size=LABEL_SIZE,
@@ -89,7 +90,7 @@ def _mark_misses(panel: Panel) -> None:
             offset, side = (-4, "right") if is_on_the_right(panel, deadline) else (4, "left")
             panel.axes.annotate(
                 f"{percent(share)} late",
-                *((deadline, 100 * share), (offset, 3), "data", "offset points"),
+                *((deadline, 100 * share), (offset, 3 if share < 0.5 else -9), "data", "offset points"),
                 ha=side,
                 color=colour,
                 size=LABEL_SIZE,
@@ -119,8 +120,10 @@ def draw(panel: Panel) -> None:
             values, shares = above(point.samples, _skipped(panel, point))
             across = np.repeat(np.maximum(values, left), 2)
             heights = np.repeat([100, *np.maximum(shares, floor)], 2)[1:-1]
-            steps = list(zip(across.tolist(), heights.tolist(), strict=True))
-            steps += [(right, heights[-1])] if _skipped(panel, point) else []
+            steps = [(left, 100), *zip(across.tolist(), heights.tolist(), strict=True)]
+            if _skipped(panel, point):
+                steps.append((right, heights[-1]))
+                panel.notes.append("A curve with skipped releases runs off to the right.")
             curves.append(Stroke(steps, series.colour, series.dashes))
     stroke(panel.axes, curves, 0.6 if panel.crowded else 1.2)
     panel.axes.set(yscale="log", ylim=(floor, top), ylabel="share of the samples above (%)")
