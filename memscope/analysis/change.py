@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from memscope.analysis.bounds import bounded, is_stated, ratio_of_bounded
-from memscope.analysis.findings import MAIN_VARIABLES, Misses, too_short
+from memscope.analysis.findings import MAIN_VARIABLES, too_short
+from memscope.analysis.misses import Misses
 from memscope.analysis.intervals import (
     burst_length,
     difference_interval,

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from memscope.analysis.misses import rate_bounds
+from memscope.analysis.source import Source
 from memscope.analysis.samples import Floats
 from memscope.analysis.tails import Ends, percentile_bounds, share_bounds
 from memscope.campaign.claim import DEADLINE_MET
@@ -23,6 +25,8 @@ class Part(NamedTuple):
     samples: Floats
     sample_rounds: Indices
     rounds: Floats
+    sample_numbers: Indices
+    source: Source
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Compared:
                 }
             )
         shares = {
-            term: share_bounds(part.samples == 1, part.sample_rounds, risk)
+            term: _share_met(part, risk)
             for term, part in self.parts.items()
             if term.name == DEADLINE_MET and self.stat == "mean" and len(self.rounds) > 1
         }
@@ -111,3 +115,8 @@ class Compared:
                 below = hypot(below, min(0, *(each - centre for each in moved)))
                 above = hypot(above, max(0, *(each - centre for each in moved)))
         return self.value - below, self.value + above
+
+
+def _share_met(part: Part, risk: float) -> Ends:
+    low, high = rate_bounds(part.source, part.sample_numbers, part.samples == 0, risk)
+    return 1 - high, 1 - low

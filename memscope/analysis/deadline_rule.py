@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from memscope.analysis.criterion import Criterion
-from memscope.analysis.findings import Misses
+from memscope.analysis.misses import Misses
 from memscope.campaign.statistic import is_percentile, share_below
 
 

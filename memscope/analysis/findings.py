@@ -10,6 +10,7 @@ import numpy as np
 from memscope.analysis.bounds import Bounded, is_stated
 from memscope.analysis.criterion import Criterion, criterion_of, metric_of
 from memscope.analysis.intervals import Ratio, risk_for
+from memscope.analysis.misses import Misses as Misses, MissesByPlace as MissesByPlace
 from memscope.analysis.observed import (
     kind_named,
 )
@@ -30,44 +31,6 @@ READINGS = ("observed_utilization", "observed_profile")
 def too_short(variable: str, point: DataPoint) -> bool:
     """Whether a program ran too briefly for its time to mean much. A figure that it reports still counts."""
     return variable == "response" and point.short
-
-
-class Misses(NamedTuple):
-    """Of the jobs at one point."""
-
-    missed: int
-    jobs: int
-    point: DataPoint
-
-    @staticmethod
-    def at(point: DataPoint) -> "Misses":
-        """`point` is one of `deadline_met`."""
-        return Misses(int((point.samples == 0).sum()), len(point.samples), point)
-
-    @property
-    def share(self) -> float:
-        return self.missed / self.jobs if self.jobs else 0
-
-    @property
-    def rate(self) -> Bounded:
-        """The share, with the 95% interval that these jobs support. A single round bounds nothing."""
-        return Bounded(
-            self.share, *share_bounds(self.point.samples == 0, self.point.sample_rounds, risk_for(1))
-        )
-
-    @property
-    def unexcused(self) -> int:
-        """Without the jobs whose CPU other work took, and the releases that were skipped behind those."""
-        source, numbers = self.point.source, self.point.sample_numbers
-        ran = ~np.isnan(source.of_samples(source.dataset["response"])[numbers])
-        last_that_ran = np.maximum.accumulate(np.where(ran, np.arange(len(ran)), 0))
-        return int(((self.point.samples == 0) & ~source.marks.preempted_jobs[numbers][last_that_ran]).sum())
-
-    def __str__(self) -> str:
-        return f"{self.missed:,} of {self.jobs:,}"
-
-
-MissesByPlace = Mapping[tuple[object, ...], Misses]
 
 
 @dataclass(frozen=True)

@@ -121,6 +121,24 @@ class Source:
         return self.of_samples(xr.DataArray(self.rounds, dims="sample"))
 
     @cached_property
+    def responses(self) -> Floats:
+        """By the number of each sample; NaN for a release that was skipped."""
+        return self.of_samples(self.dataset.get("response", xr.DataArray(np.nan)))
+
+    @cached_property
+    def deadlines(self) -> Floats:
+        """By the number of each sample, as the campaign wrote it. NaN without one, or with a utilization."""
+
+        def setting(name: str) -> Floats:
+            written = self.dataset.get(name, xr.DataArray(np.nan))
+            numbers = np.asarray(pd.to_numeric(written.values.ravel(), errors="coerce"), float)
+            each = xr.DataArray(numbers.reshape(written.shape), dims=written.dims)
+            return self.of_samples(per_sample(self.dataset, each))
+
+        own, period = setting("observed_deadline"), setting("observed_period")
+        return np.where(setting("observed_utilization") > 0, np.nan, np.where(own > 0, own, period))
+
+    @cached_property
     def marks(self) -> SampleMarks:
         dataset = self.dataset
         marks = left_out(dataset), preempted_jobs(dataset), flagged(dataset, FLAGS["short"])

@@ -4,10 +4,10 @@ Nothing is assumed of the shape of a tail. Rounds may differ in two ways, and th
 samples may come in bursts, and a whole round may lie higher or lower than the others.
 """
 
-from math import exp, hypot, inf, sqrt
+from math import exp, hypot, inf, log, sqrt
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import betainc, betaincinv, chdtri, ndtr, ndtri, stdtrit
 
 from memscope.analysis.ragged import Ragged
@@ -16,7 +16,7 @@ from memscope.results.listing import Indices
 
 Ends = tuple[float, float]
 
-_BISECTIONS = 24
+_BISECTIONS = 16
 # However alike rounds are that follow one another, they count as this many.
 _LEAST_ROUNDS = 4
 # In standard deviations: no share that a campaign can name lies farther out in a normal distribution.
@@ -38,7 +38,10 @@ def _burst_lengths(rounds: Indices, risk: float) -> Floats:
     """
     total, sizes = len(rounds), np.bincount(rounds).astype(float)
     shares = np.arange(1, total) / total
-    earlier = pd.Series(rounds).groupby(rounds).cumcount().to_numpy()
+    earlier = np.empty(total)
+    earlier[np.argsort(rounds, kind="stable")] = np.arange(total) - np.sort(
+        (np.cumsum(sizes) - sizes)[rounds]
+    )
     # The sum over the rounds of (count - share * size)², multiplied out so that each sample adds to it.
     squares, products = np.cumsum(2 * earlier + 1)[:-1], np.cumsum(sizes[rounds])[:-1]
     scatter = (squares - 2 * shares * products + shares**2 * (sizes @ sizes)) * len(sizes) / (len(sizes) - 1)
@@ -68,8 +71,12 @@ def _between_samples(samples: Floats, rounds: Indices, share: float, risk: float
     bursts = _burst_lengths(rounds[order], risk)
     above = np.arange(len(samples) + 1) / bursts
     below = len(samples) / bursts - above
-    too_few = betainc(below[:-1], above[:-1] + 1, share) <= risk / 2
-    too_many = betainc(above[1:], below[1:] + 1, 1 - share) <= risk / 2
+    expected = (above + below) * (1 - share)
+    # The exact test is slow, and is needed only for counts that chance may give.
+    near = np.abs(above - expected) < _FARTHEST * (np.sqrt(expected) + 2)
+    too_few, too_many = above < expected, above > expected
+    too_few[near] &= betainc(below[near], above[near] + 1, share) <= risk / 2
+    too_many[near] &= betainc(above[near], below[near] + 1, 1 - share) <= risk / 2
     falling = samples[order]
     # Each end moves inwards only as far as every sample on the way is ruled out.
     highs, lows = int(np.cumprod(too_few).sum()), int(np.cumprod(too_many[::-1]).sum())
@@ -80,41 +87,80 @@ def _blurred(values: Floats, deviation: float, share: float) -> float:
     """The percentile of the values, if each has a normal error of this deviation added."""
     centre = float(np.quantile(values, share))
     low, high = centre - _FARTHEST * deviation, centre + _FARTHEST * deviation
+    within_reach, beyond = values[values > low - _FARTHEST * deviation], (1 - share) * len(values)
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        low, high = (middle, high) if ndtr((middle - values) / deviation).mean() < share else (low, middle)
+        is_too_low = ndtr((within_reach - middle) / deviation).sum() > beyond
+        low, high = (middle, high) if is_too_low else (low, middle)
     return high
 
 
 def _likeness(levels: Floats) -> float:
-    """The correlation of each round's level with the next one's; 0 where it is negative."""
+    """The correlation of each round's level with the next one's, corrected for its bias; at least 0."""
     centred = levels - levels.mean()
-    return max(0, float(centred[1:] @ centred[:-1] / (centred @ centred)))
+    seen = float(centred[1:] @ centred[:-1] / (centred @ centred))
+    return min(max(0, seen + (1 + 4 * seen) / len(levels)), 1)
+
+
+class _Levels(NamedTuple):
+    """How whole rounds differ. A round's level is its median, and levels are taken to be normal."""
+
+    evened: Floats
+    """The samples, as if all rounds lay at the mean level."""
+    deviation: float
+    widest_deviation: float
+    """The upper end of the deviation's interval."""
+    margin: float
+    """Of the mean level."""
+
+    @staticmethod
+    def of(samples: Floats, rounds: Indices, risk: float) -> "_Levels | None":
+        """None if they do not differ."""
+        grouped = samples[np.argsort(rounds, kind="stable")]
+        levels = Ragged(np.bincount(rounds), np.arange(len(samples)), grouped).statistic("median")
+        if levels.min() == levels.max():
+            return None
+        # Levels that wander tell less than independent ones, and have strayed less far than they will.
+        count, likeness = len(levels), _likeness(levels)
+        independent = max(count * (1 - likeness) / (1 + likeness), min(count, _LEAST_ROUNDS))
+        freedom = independent - 1
+        deviation = float(levels.std()) * sqrt(independent / freedom)
+        return _Levels(
+            samples - levels[rounds] + levels.mean(),
+            deviation,
+            deviation * sqrt(freedom / chdtri(freedom, 1 - risk / 2)),
+            float(stdtrit(freedom, 1 - risk / 2)) * deviation / sqrt(independent),
+        )
 
 
 def _with_other_rounds(samples: Floats, rounds: Indices, share: float, risk: float) -> float:
-    """An upper bound that allows for rounds at higher levels than those which were met.
+    """An upper bound on a percentile that allows for rounds at higher levels than those which were met.
 
-    A round's level is its median, and levels are taken to be normal. The samples are freed of their own
-    level, and blurred by that of any round. Three things are uncertain, and add in quadrature: the levels'
-    mean, their deviation, and the percentile within a round.
+    Three things are uncertain, and add in quadrature: the levels' mean, their deviation, and the percentile
+    within a round.
     """
-    sizes = np.bincount(rounds)
-    grouped = samples[np.argsort(rounds, kind="stable")]
-    levels = Ragged(sizes, np.arange(len(samples)), grouped).statistic("median")
-    if not (deviation := float(levels.std(ddof=1))):
+    if (levels := _Levels.of(samples, rounds, risk)) is None:
         return -inf
-    # Levels that wander tell less than independent ones, and have strayed less far than they will.
-    likeness = _likeness(levels)
-    independent = max(len(levels) * (1 - likeness) / (1 + likeness), min(len(levels), _LEAST_ROUNDS))
-    freedom = max((len(levels) - 1) * (1 - likeness**2) / (1 + likeness**2), independent - 1)
-    deviation *= sqrt((1 - 1 / len(levels)) / (1 - 1 / independent))
-    level = samples - levels[rounds] + levels.mean()
-    usual = _blurred(level, deviation, share)
-    of_mean = float(stdtrit(freedom, 1 - risk / 2)) * deviation / sqrt(independent)
-    of_deviation = _blurred(level, deviation * sqrt(freedom / chdtri(freedom, 1 - risk / 2)), share) - usual
-    of_samples = _between_samples(level, rounds, share, risk)[1] - float(np.quantile(level, share))
-    return usual + hypot(of_mean, of_deviation, of_samples)
+    evened = levels.evened
+    usual = _blurred(evened, levels.deviation, share)
+    of_deviation = _blurred(evened, levels.widest_deviation, share) - usual
+    of_samples = _between_samples(evened, rounds, share, risk)[1] - float(np.quantile(evened, share))
+    return usual + hypot(levels.margin, of_deviation, of_samples)
+
+
+def share_past(limit: float, times: Floats, rounds: Indices, risk: float) -> float:
+    """An upper bound on the share of the times that slower rounds than those met would take past a limit."""
+    if (levels := _Levels.of(np.log(times), _numbered(rounds), risk)) is None:
+        return 0
+
+    def past(shift: float, deviation: float) -> float:
+        """As a normal quantile, on which scale the errors add."""
+        share = ndtr((levels.evened + shift - log(limit)) / deviation).mean()
+        return float(np.clip(ndtri(share), -_FARTHEST, _FARTHEST))
+
+    usual = past(0, levels.deviation)
+    errors = past(levels.margin, levels.deviation) - usual, max(0, past(0, levels.widest_deviation) - usual)
+    return float(ndtr(usual + hypot(*errors)))
 
 
 def percentile_bounds(samples: Floats, rounds: Indices, share: float, risk: float) -> Ends:

@@ -6,7 +6,8 @@ from math import inf, isnan, log
 from typing import get_args
 
 from memscope.analysis.change import CANNOT_TELL, Change, Comparison, Verdict
-from memscope.analysis.findings import MAIN_VARIABLES, Misses
+from memscope.analysis.findings import MAIN_VARIABLES
+from memscope.analysis.misses import Misses
 from memscope.analysis.intervals import CONFIDENCE, factor
 from memscope.analysis.matching import Gap, Pair, Place
 from memscope.analysis.source import Source

@@ -6,7 +6,8 @@ from math import inf
 
 from memscope.analysis.criterion import criterion_of
 from memscope.analysis.deadline_rule import DeadlineRule
-from memscope.analysis.findings import Misses, deadline_misses
+from memscope.analysis.findings import deadline_misses
+from memscope.analysis.misses import Misses
 from memscope.analysis.points import DataPoint, Evaluation
 from memscope.analysis.source import Source
 from memscope.campaign.experiment import OBSERVED

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from math import ceil, isnan, nan
+from math import ceil, inf, isnan, nan
 
 import numpy as np
 import xarray as xr
 
 from memscope.analysis.criterion import Criterion, criterion_of
 from memscope.analysis.deadline_rule import DeadlineRule
-from memscope.analysis.findings import Misses
+from memscope.analysis.misses import Misses
 from memscope.analysis.intervals import Ratio
 from memscope.analysis.leeway import Leeway
 from memscope.analysis.source import Source
@@ -262,7 +262,7 @@ def _late_jobs(trial: Trial, dataset: xr.Dataset, on_times: float) -> Misses | N
     jobs = points_by_case(dataset, "response").get(_PLACED) if trial.deadline else None
     if not (trial.deadline and jobs):
         return None
-    return Misses.at(replace(jobs, samples=(jobs.samples * on_times <= trial.deadline).astype(float)))
+    return Misses.past(trial.deadline / on_times if on_times else inf, jobs)
 
 
 def _against_the_prediction(trial: Trial, stat: str, typical: Ratio, measured: Ratio) -> tuple[str, bool]:

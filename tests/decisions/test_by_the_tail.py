@@ -1,0 +1,100 @@
+"""`place --verify` and `worst-case` on tasks with a deadline. The times are made up."""
+
+import time
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from memscope.decisions.characterize.survey import distinct_pools
+from memscope.decisions.place.costs import Predicted
+from memscope.decisions.place.verification import Trial, verdicts
+from memscope.decisions.worst_case import hunt
+from memscope.decisions.worst_case.catch import ALONE, FOUND, opening
+from memscope.decisions.worst_case.search import Search
+from memscope.decisions.worst_case.stressors import Stressors
+from memscope.decisions.worst_case.victim import Victim
+from memscope.workflow.chain import Measured
+from tests.analysis.jobs import MS, every_tenth_slower, responses, task
+from tests.campaign.user import memscope
+from tests.decisions.made_up import M, board, profile_of
+
+EVEN, UNEVEN = responses(1, 10, 40), every_tenth_slower(responses(2, 10, 40))
+
+
+def verified(alone, placed, deadline, stat=""):
+    cases = ["reference, alone", "as placed"]
+    data = task(alone, placed, deadline=None, along="case", labels=cases, stat=stat or "p99")
+    trial = Trial("a", None, Predicted(1.0), deadline / MS, {}, deadline, stat=stat)
+    (verdict,) = verdicts({"e": trial}, {"e": data}, emulated=False)
+    return verdict.text, verdict.sound
+
+
+def test_a_slow_job_in_every_ten_fails_a_placement_whose_median_is_as_predicted():
+    assert verified(EVEN, EVEN, 2 * MS) == ("as predicted; 0 of 400 late, a rate below 0.92%", True)
+    assert verified(UNEVEN, UNEVEN, 2 * MS) == ("40 OF 400 PAST ITS DEADLINE", False)
+    assert verified(EVEN, UNEVEN, 10 * MS) == ("WORSE THAN PREDICTED at the p99", False)
+
+
+def test_only_a_chosen_percentile_lets_a_job_be_late():
+    once = EVEN.copy()
+    once[3, 3] = 3 * MS
+    assert [verified(EVEN, once, 2 * MS, stat)[1] for stat in ("", "median", "p95")] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("keys", "wanted"),
+    [
+        ('run = { task = "sobel" }\ndeadline = "1 s"', (400, 10, "p99")),
+        ('run = { task = "sobel", period = "1 s" }', (400, 10, "p99")),
+        ('run = { task = "sobel" }\ndeadline = "1 s"\nstat = "median"', (30, 10, None)),
+        ('run = { task = "sobel" }', (30, 10, None)),
+    ],
+)
+def test_a_placement_is_verified_on_enough_jobs(tmp_path, monkeypatch, keys, wanted):
+    monkeypatch.chdir(tmp_path)
+    Path("p.json").write_text(profile_of({"dram": 256 * M}))
+    Path("t.toml").write_text(f'[task.a]\nsize = "1M"\ntime = "1 ms"\nwaiting = "50%"\n{keys}')
+    assert memscope("place", "p.json", "t.toml").status == 0
+    (experiment,) = tomllib.loads(Path("t-verify.toml").read_text())["experiment"].values()
+    assert (experiment["samples"], experiment["rounds"], experiment.get("stat")) == wanted
+
+
+def times_under(access, rounds, jobs):
+    """Reads slow every job a little, flushing writes a few jobs much, and a chase makes most jobs late."""
+    times = responses(1, rounds, jobs)
+    if access == "write-flush":
+        return every_tenth_slower(times)
+    if access == "chase":
+        return times * np.where(np.arange(jobs) % 10 < 4, 3, 1)
+    return times * 1.5 if access == "read" else times
+
+
+@pytest.mark.parametrize(
+    ("stat", "access", "slowdown"), [("", "write-flush", 4), ("median", "read", 1.5), ("misses", "chase", 3)]
+)
+def test_the_worst_stressor_is_that_of_the_experiments_statistic(
+    tmp_path, monkeypatch, stat, access, slowdown
+):
+    def measure(_, text, **__):
+        ((title, experiment),) = tomllib.loads(text)["experiment"].items()
+        shape, cases = (
+            (experiment["rounds"], experiment["samples"] // experiment["rounds"]),
+            experiment["cases"],
+        )
+        points = [times_under(keys.get("stress", {}).get("access"), *shape) for keys in cases.values()]
+        data = task(*points, deadline=2 * MS, along="case", labels=list(cases), stat=stat)
+        return Measured({title: data}, tmp_path, 0.01)
+
+    monkeypatch.setattr(hunt, "warnings_of", lambda _: [])
+    monkeypatch.setattr(Search, "batch", lambda *_: [])
+    chain, victim = board("zcu102"), Victim({"observed": {"task": "sobel", "period": "2 ms"}}, (0,), "ram")
+    chain.measure = measure
+    stressors = Stressors(chain, victim, distinct_pools(chain, ["ram"]), None)
+    catch = hunt.Hunt(chain, victim, stressors, time.monotonic(), 1e6).run(tmp_path / "v-worst.toml")
+    assert str(catch.stressors[FOUND]).split()[0] == access
+    assert catch.against(FOUND, ALONE).value == pytest.approx(slowdown, rel=0.05)
+    assert (
+        f"is {catch.stressors[FOUND]}, with a slowdown of {catch.against(FOUND, ALONE)}" in opening(catch)[0]
+    )
