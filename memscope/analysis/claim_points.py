@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import repeat
 from math import isnan
 from typing import NamedTuple
 
@@ -117,9 +118,9 @@ def claimed_points(comparison: Comparison, evaluation: Evaluation, source: Sourc
 
 def _rows(result: Evaluated) -> list[_Row]:
     numbers = Ragged(result.rounds.counts, result.rounds.slots, result.rounds.slots.astype(float)).split()
-    parts = map(
-        Part, result.value.tolist(), result.samples.split(), result.sample_rounds, result.rounds.split()
-    )
+    samples, source = result.samples, repeat(result.sides[0].source)
+    columns = samples.split(), result.sample_rounds, result.rounds.split(), samples.split_slots()
+    parts = map(Part, result.value.tolist(), *columns, source)
     return list(map(_Row, parts, numbers))
 
 

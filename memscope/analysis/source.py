@@ -127,7 +127,9 @@ class Source:
 
     @cached_property
     def deadlines(self) -> Floats:
-        """By the number of each sample, as the campaign wrote it. NaN without one, or with a utilization."""
+        """By the number of each sample. An older dataset has it only where the campaign wrote a time."""
+        if "job_deadline" in self.dataset:
+            return self.of_samples(self.dataset["job_deadline"])
 
         def setting(name: str) -> Floats:
             written = self.dataset.get(name, xr.DataArray(np.nan))

@@ -4,7 +4,7 @@ Nothing is assumed of the shape of a tail. Rounds may differ in two ways, and th
 samples may come in bursts, and a whole round may lie higher or lower than the others.
 """
 
-from math import exp, hypot, inf, log, sqrt
+from math import hypot, inf, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +21,6 @@ _BISECTIONS = 16
 _LEAST_ROUNDS = 4
 # In standard deviations: no share that a campaign can name lies farther out in a normal distribution.
 _FARTHEST = 7
-# Of a logarithm, so that a bound stays finite.
-_LARGEST_EXPONENT = 700
 
 
 def _few_rounds(rounds: int, risk: float) -> float:
@@ -133,19 +131,20 @@ class _Levels(NamedTuple):
         )
 
 
-def _with_other_rounds(samples: Floats, rounds: Indices, share: float, risk: float) -> float:
-    """An upper bound on a percentile that allows for rounds at higher levels than those which were met.
+def _with_other_rounds(samples: Floats, rounds: Indices, share: float, risk: float) -> Ends | None:
+    """Bounds on a high percentile that allow for rounds at other levels than those which were met.
 
-    Three things are uncertain, and add in quadrature: the levels' mean, their deviation, and the percentile
-    within a round.
+    For the upper one three errors add in quadrature: of the levels' mean, of their deviation, and of the
+    percentile within a round.
     """
     if (levels := _Levels.of(samples, rounds, risk)) is None:
-        return -inf
+        return None
     evened = levels.evened
     usual = _blurred(evened, levels.deviation, share)
     of_deviation = _blurred(evened, levels.widest_deviation, share) - usual
     of_samples = _between_samples(evened, rounds, share, risk)[1] - float(np.quantile(evened, share))
-    return usual + hypot(levels.margin, of_deviation, of_samples)
+    low = float(np.quantile(samples, share)) - levels.margin
+    return low, usual + hypot(levels.margin, of_deviation, of_samples)
 
 
 def share_past(limit: float, times: Floats, rounds: Indices, risk: float) -> float:
@@ -168,12 +167,11 @@ def percentile_bounds(samples: Floats, rounds: Indices, share: float, risk: floa
     rounds = _numbered(rounds)
     if not rounds.any():
         return -inf, inf
-    # Positive figures vary by factors. A low percentile is the high one of the figures turned over.
+    # A low percentile is the high one of the figures turned over. Positive figures vary by factors.
     as_factors, sign = samples.min() > 0, 1 if share >= 0.5 else -1
-    turned, share = sign * (np.log(samples) if as_factors else samples), max(share, 1 - share)
-    inner, outer = _between_samples(turned, rounds, share, risk)
-    outer = max(outer, _with_other_rounds(turned, rounds, share, risk))
-    low, high = sorted((sign * inner, sign * outer))
-    if as_factors:
-        return exp(low), exp(high) if high < _LARGEST_EXPONENT else inf
-    return max(low, 0) if samples.min() == 0 else low, high
+    share, scaled = max(share, 1 - share), np.log(samples) if as_factors else samples
+    ends = [sign * end for end in _between_samples(sign * samples, rounds, share, risk)]
+    if further := _with_other_rounds(sign * scaled, rounds, share, risk):
+        with np.errstate(over="ignore"):
+            ends += (float(np.exp(sign * end)) if as_factors else sign * end for end in further)
+    return max(min(ends), 0) if samples.min() >= 0 else min(ends), max(ends)

@@ -13,6 +13,7 @@ from memscope.analysis.source import Source
 from memscope.campaign.experiment import OBSERVED
 from memscope.campaign.figure import Quantity
 from memscope.campaign.statistic import CONFIDENCE
+from memscope.inputs.units import parse_share
 from memscope.report.criterion_words import percent
 from memscope.report.labels import Labels, counted
 
@@ -63,7 +64,11 @@ def deadline_verdicts(source: Source) -> list[str]:
 
 
 def _budget(point: DataPoint) -> float:
-    return inf if point.keys[_BUDGET] == "none" else float(point.keys[_BUDGET])
+    """In MB/s."""
+    budget = point.keys[_BUDGET]
+    if isinstance(budget, str) and budget.endswith("%"):
+        return float(parse_share(budget)) * float(point.keys["regulator_guaranteed"])
+    return inf if budget == "none" else float(budget)
 
 
 def largest_budgets(source: Source) -> list[str]:

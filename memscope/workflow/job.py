@@ -79,6 +79,7 @@ class Job:
             machine = with_commands(stored.machine, connected.platform.descriptor)
             conditions, port, lookup = None, stored.engine, None
         else:
+            connected.survey_for(campaign.experiments)
             (machine, conditions), port, lookup = (
                 connected.probed,
                 connected.port,

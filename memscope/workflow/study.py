@@ -304,7 +304,7 @@ class Study:
             figures = [self.results / f"{name}.png" for name in self.drawings(campaign)]
             datasets = [self.results / path for path in self.datasets(campaign)]
             out = self.results / campaign / "report.html"
-            write_report(datasets, figures, out, self.judgements(campaign))
+            write_report(datasets, figures, out, self.judgements(campaign), self.opening(campaign))
             write_index(self.results)
             folders = [self.results / campaign, *(job.folder for job in self.jobs_of(campaign))]
             for folder in folders:

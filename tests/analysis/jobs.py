@@ -10,7 +10,7 @@ def responses(seed, rounds=20, jobs=50, *, noise=0.02, drift=0.01, likeness=0.0,
     """About 1 ms each, as a row for each round.
 
     `drift` is the scatter of whole rounds, and `likeness` the correlation of each with the next. A share
-    `slow` of the jobs takes four times as long, and a share `bursts` of the rounds has five slow jobs in a row.
+    `slow` of the jobs takes four times as long, and a share `bursts` of the rounds has five slow jobs.
     """
     random = np.random.default_rng(seed)
     levels = random.normal(0, drift, rounds)
@@ -40,4 +40,5 @@ def task(*points, run="0", deadline=10 * MS, along="stressors", labels=None, **a
     if deadline:
         data["deadline_met"] = (dimensions, (times <= deadline).astype(float))
     coordinates = {along: labels or range(len(points)), "round": ("sample", np.repeat(range(rounds), jobs))}
+    coordinates |= {"observed_deadline": deadline} if deadline else {}
     return xr.Dataset(data, coordinates, {"experiment": "e", "platform": "board", **attrs})

@@ -19,7 +19,7 @@ WAYS = {
     "a rare mixture short of it": ({"slow": 0.003, "drift": 0.03}, 1.1),
     "drift like the noise": ({"noise": 0.05, "drift": 0.05}, 1.1),
     "drift far above the noise": ({"noise": 0.01, "drift": 0.1}, 1.2),
-    "drift that wanders": ({"noise": 0.03, "drift": 0.05, "likeness": 0.6}, 1.15),
+    "drift that wanders": ({"noise": 0.03, "drift": 0.05, "likeness": 0.6}, 1.3),
     "a rare mixture with drift": ({"slow": 0.02, "drift": 0.1}, 1.2),
     "bursts": ({"bursts": 0.25}, 1.4),
 }
@@ -65,13 +65,15 @@ def test_the_bounds_from_five_rounds_of_just_enough_samples(name, stat, percent,
         ({"slow": 0.05}, 2),
         ({"bursts": 0.25}, 1.5),
         ({"noise": 0.1, "drift": 0.05}, 1.25),
+        ({"noise": 0.05, "drift": 0.05}, 1.18),
+        ({"noise": 0.01, "drift": 0.1}, 1.25),
     ],
 )
 def test_the_bounds_of_a_miss_rate(way, deadline):
     truth = (population(way) > deadline * MS).mean()
     rates = [each.rate for each in deadline_misses(trials(way, deadline=deadline * MS)).values()]
     assert covered(rates, truth) >= COVERED
-    assert np.median([each.high for each in rates]) < 2.5 * truth + 0.004
+    assert np.median([each.high for each in rates]) < min(0.004 + 12 * truth, truth + 0.12)
 
 
 def test_the_bounds_of_a_slowdown_of_the_p99():

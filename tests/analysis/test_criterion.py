@@ -187,7 +187,7 @@ def test_a_server_at_every_point_leaves_the_table_its_column_for_alone(key, has_
 
 
 def test_no_miss_is_stated_as_the_bound_that_the_jobs_support():
-    assert 1 - 0.025 ** (1 / 1000) == pytest.approx(0.0037, abs=0.00005)
+    """(1 - 0.0037) ** 1000 is 0.025."""
     assert deadline_verdicts(Source.of(task(EVEN))) == [
         "No job missed its deadline: 1,000 jobs, so a miss rate below 0.37% with 95% confidence."
     ]

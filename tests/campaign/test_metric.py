@@ -48,11 +48,13 @@ def test_they_change_no_points_identity(tmp_path):
     [
         (
             TASK,
-            "Judged by the p99 of response and the missed deadlines.\n  The p99 takes 368 samples; a point has 1,000.",
+            "Judged by the p99 of response and the missed deadlines.\n"
+            "  The p99 takes 368 samples; a point has 1,000.",
         ),
         (
             f"{TASK}samples = 50",
-            "the median of response and the missed deadlines.\n  The p99 takes 368 samples; a point has 50, so it will not be stated.",
+            "the median of response and the missed deadlines.\n"
+            "  The p99 takes 368 samples; a point has 50, so it will not be stated.",
         ),
         (
             f'{TASK}[[claim]]\nholds = "response < 5 ms"',

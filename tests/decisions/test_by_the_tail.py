@@ -62,12 +62,12 @@ def test_a_placement_is_verified_on_enough_jobs(tmp_path, monkeypatch, keys, wan
 
 
 def times_under(access, rounds, jobs):
-    """Reads slow every job a little, flushing writes a few jobs much, and a chase makes most jobs late."""
+    """Reads slow every job a little, flushing writes a few jobs much, and a chase makes many jobs late."""
     times = responses(1, rounds, jobs)
     if access == "write-flush":
         return every_tenth_slower(times)
     if access == "chase":
-        return times * np.where(np.arange(jobs) % 10 < 4, 3, 1)
+        return times * np.where(np.arange(jobs) % 5 < 2, 3, 1)
     return times * 1.5 if access == "read" else times
 
 

@@ -28,9 +28,7 @@ from memscope.decisions.readings import (
     why_no_value,
 )
 from memscope.decisions.states import change_between, state_of, why_measure_again
-from memscope.decisions.worst_case.catch import ALONE as ALONE
-from memscope.decisions.worst_case.catch import FOUND, LETTER, USUAL, Catch
-from memscope.decisions.worst_case.catch import conclusion as conclusion
+from memscope.decisions.worst_case.catch import ALONE, FOUND, LETTER, USUAL, Catch, opening
 from memscope.decisions.worst_case.rankings import Rankings
 from memscope.decisions.worst_case.search import Search
 from memscope.decisions.worst_case.stressors import Stressor, Stressors
@@ -263,7 +261,11 @@ class Hunt:
         }
         notes = ["EMULATED: the search saw no real timing."] if self._chain.machine.emulated else []
         text = write_campaign(out, campaign, self._chain.display.say, *notes)
-        return self._chain.measure(_CONFIRMATION, text, report=True)
+
+        def found(datasets: Mapping[str, xr.Dataset]) -> list[str]:
+            return opening(self._catch(chosen, chosen_in, datasets[_EXPERIMENT], out))
+
+        return self._chain.measure(_CONFIRMATION, text, report=True, opening=found)
 
     def _confirm(self, chosen: Mapping[str, Stressor], chosen_in: State | None, out: Path) -> Catch:
         measured = self._measure_anew(chosen, chosen_in, out)
