@@ -134,6 +134,18 @@ def test_place_measures_a_task_and_runs_the_campaign_that_verifies_it(characteri
     assert {part["role"] for record in records for part in record["parts"]} - {"idle"} == {"task2"}
 
 
+def test_a_slow_job_in_every_ten_fails_place_at_its_defaults(characterized):
+    Path("uneven.c").write_text((Path(__file__).parents[2] / "bench/uneven.c").read_text())
+    task = '[task.a]\nrun = { task = "uneven.c", args = "4" }\n'
+    Path("t.toml").write_text(task)
+    assert memscope("place", characterized, "t.toml").status == 0
+    usual = float(dataset(Path("results/place/t/sensitivity/host"), "1 a")["response"].median())
+    Path("t.toml").write_text(f'{task}deadline = "{2.5 * usual:.0f} ns"\n')
+    done = memscope("place", characterized, "t.toml", "--verify")
+    late = re.search(r"([0-9]+) OF 400 PAST ITS DEADLINE", done.out)
+    assert (done.status, late and int(late[1]) >= 40) == (1, True), done
+
+
 STATIC_TASK = """
 static volatile char table[4 << 20];
 int benchmark_init(int count, void **words) { return 0; }
@@ -190,6 +202,8 @@ def test_worst_case_reports_fresh_samples_and_leaves_their_campaign(small_caches
     medians = kept.groupby("case")["latency"].median()
     for case in ("sequential write", "best letter", "found"):
         assert re.search(rf"(?m)^  {case} +{medians[case] / medians['alone']:.2f}× \(", done.out)
+    page = (folder / "confirmation/report.html").read_text().partition("</header>")[2]
+    assert 0 < page.find("stressors is ") < page.find("<h2")
     (experiment,) = tomllib.loads(Path("v-worst.toml").read_text())["experiment"].values()
     assert experiment["duration"] == "500 us"
     assert memscope("campaign", "check", "v-worst.toml").status == 0
