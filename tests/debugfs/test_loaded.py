@@ -69,7 +69,7 @@ def board(request, tmp_path_factory):
     flags = ["-static", "-pthread", "-O1", "-Wall", "-Werror", f"-I{shipped('templates') / 'kmod'}"]
     source = Path(__file__).with_name("upool_user.c")
     subprocess.run([compiler, *flags, source, "-o", folder / "upool_user"], check=True)
-    command = [*MEMSCOPE, "platform", "load", request.param]
+    command = [*MEMSCOPE, "platform", "load", request.param, "--colours", "25%", "--colours", "other"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as loading:
         try:
             said = line = ""
@@ -132,6 +132,12 @@ def test_pools_have_the_ids_of_the_zcu102(board):
         where = f"\tPhys Start: {ranges[name].base:#010x}\n\tSize: {ranges[name].size:#010x}\n"
         assert f"\tPool ID: {number}\n{where}\tPool KVA: 0x00000000\n\tReady: Y\n\n" in listing
         assert re.search(rf"^  {number} +{name} .* /dev/upool{number}$", board.said, re.MULTILINE)
+
+
+def test_each_set_of_colours_is_a_further_pool_with_a_device(board, two_cpus):
+    own, others = re.findall(r"(?m)^  (\d+) +ram \(colours .* /dev/upool\1$", board.said)
+    board.shell(f"[ -c /dev/upool{own} ]; [ -c /dev/upool{others} ]")
+    assert moved(board.results(f"c r 32768 {own} c w 32768 {others}")) == [(4 * 32768, 0)] * 2
 
 
 def test_the_originals_example_gives_the_originals_output_but_for_what_is_measured(board):
