@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from memscope.analysis.intervals import Ratio
+from memscope.decisions.place.verification import Verdict
 from memscope.results.storage import save_dataset
 from tests.analysis.test_change import program
 from tests.campaign.user import memscope
@@ -54,6 +56,22 @@ def test_place():
     assert (whole["late"], whole["placement"]["tasks"]["control"]["pools"]) == ([], {"all": "pl-dram"})
     whole = answer(*words, "--heuristic")
     assert (whole["result"], whole["late"]) == ("fail", ["control"])
+
+
+@pytest.mark.parametrize(("sound", "result"), [(True, "pass"), (False, "fail"), (None, "unclear")])
+def test_place_verify(sound, result, monkeypatch):
+    def verify(_chain, _text, found):
+        return [Verdict(each, Ratio(2, 1.9, 2.1), "made up", sound) for each in found.values()], Path(
+            "r.html"
+        )
+
+    monkeypatch.setattr("memscope.cli.place._need_the_machine_of", lambda *_: None)
+    monkeypatch.setattr("memscope.cli.place._verify", verify)
+    tasks = shutil.copy(EXAMPLES / "two-drams.toml", "t.toml")
+    whole = answer("place", EXAMPLES / "two-drams.json", tasks, "--verify")
+    control = whole["verified"]["control"]
+    assert (whole["result"], control["result"]) == (result, result)
+    assert control["measured"] == {"slowdown": 2, "interval": [1.9, 2.1]}
 
 
 def test_check_on_another_machine():

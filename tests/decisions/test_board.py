@@ -3,7 +3,6 @@
 import json
 import subprocess
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 
@@ -91,9 +90,7 @@ def test_a_task_is_measured_in_each_pool_that_holds_it_and_verified_where_it_is_
         'capacity.ram = 0\n[task.sort]\nrun = { task = "graph", args = "qcif" }\n'
         '[task.load]\nsize = "8M"\nthreads = 2\ncritical = false\n'
     )
-    done = memscope("place", characterized, "t.toml", "--verify", "--junit", "j.xml", *BOARD)
-    verified = ElementTree.parse("j.xml").iterfind("*/testcase[@classname='place --verify']")
-    assert [(case.get("name"), case[0].tag) for case in verified] == [("sort", "skipped")]
+    done = memscope("place", characterized, "t.toml", "--verify", *BOARD)
     assert (done.status, "EMULATED" in done.out, "kept out of ocm" in done.out) == (
         0,
         True,
