@@ -75,6 +75,7 @@ NOT_QUICK = (
     "analysis/test_change.py::test_drift_is_taken",
     "analysis/test_claims.py::test_many_points",
     "analysis/test_claims.py::test_the_interval",
+    "analysis/test_coverage.py",
     "build/loops/test_driven.py",
     "build/loops/test_in_order.py",
     "build/loops/test_real_runs.py",
