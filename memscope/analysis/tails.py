@@ -36,10 +36,9 @@ def _burst_lengths(rounds: Indices, risk: float) -> Floats:
     """
     total, sizes = len(rounds), np.bincount(rounds).astype(float)
     shares = np.arange(1, total) / total
-    earlier = np.empty(total)
-    earlier[np.argsort(rounds, kind="stable")] = np.arange(total) - np.sort(
-        (np.cumsum(sizes) - sizes)[rounds]
-    )
+    # How many samples of its own round come before each.
+    earlier, by_round = np.empty(total), np.argsort(rounds, kind="stable")
+    earlier[by_round] = np.arange(total) - (np.cumsum(sizes) - sizes)[rounds[by_round]]
     # The sum over the rounds of (count - share * size)², multiplied out so that each sample adds to it.
     squares, products = np.cumsum(2 * earlier + 1)[:-1], np.cumsum(sizes[rounds])[:-1]
     scatter = (squares - 2 * shares * products + shares**2 * (sizes @ sizes)) * len(sizes) / (len(sizes) - 1)

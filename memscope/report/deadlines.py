@@ -1,6 +1,6 @@
 """Whether a task kept its deadline, and the largest budget for the stressors with which it did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from math import inf
 
@@ -10,6 +10,7 @@ from memscope.analysis.findings import deadline_misses
 from memscope.analysis.misses import Misses
 from memscope.analysis.points import DataPoint, Evaluation
 from memscope.analysis.source import Source
+from memscope.analysis.states import state_note
 from memscope.campaign.experiment import OBSERVED
 from memscope.campaign.figure import Quantity
 from memscope.campaign.statistic import CONFIDENCE
@@ -31,23 +32,30 @@ def miss_rate(misses: Misses) -> str:
     return f"a miss rate of {percent(rate.value)} ({percent(rate.low)}–{percent(rate.high)})"
 
 
+def _distinct(points: Iterable[Misses]) -> list[Misses]:
+    """At 0 stressors one measurement stands for every kind of stress. Each of its deadlines counts once."""
+
+    def identity(misses: Misses) -> tuple[object, ...]:
+        point = misses.point
+        return point.visit_ids or point, point.keys.get("observed_deadline"), misses.missed
+
+    return list({identity(each): each for each in points}.values())
+
+
 def deadline_verdicts(source: Source) -> list[str]:
     """The largest budgets if budgets are swept, and else a sentence on the point that is worst off."""
     if (budgets := largest_budgets(source)) or source.emulated:
         return budgets
-    measured = {
-        (each.point.visit_ids or each.point, each.missed): each for each in deadline_misses(source).values()
-    }
-    if not (points := list(measured.values())):
+    if not (points := _distinct(deadline_misses(source).values())):
         return []
-    rule, worst = (
-        DeadlineRule.of(criterion_of(source)),
-        max(points, key=lambda each: (each.share, -each.jobs)),
-    )
+    rule, most = DeadlineRule.of(criterion_of(source)), max(each.share for each in points)
+    worst = max((each for each in points if each.share == most), key=lambda each: each.rate.high)
     late = sum(bool(each.missed) for each in points)
     if not late:
         each = "" if len(points) == 1 else " at a point"
-        sentence = f"No job missed its deadline: {counted(worst.jobs, 'job')}{each}, so {miss_rate(worst)}."
+        state = " in this state of the machine" if state_note(source).late_jobs else ""
+        jobs = counted(worst.jobs, "job")
+        sentence = f"No job missed its deadline{state}: {jobs}{each}, so {miss_rate(worst)}."
     elif len(points) == 1:
         sentence = f"{worst} jobs missed the deadline, {miss_rate(worst)}."
     else:

@@ -75,8 +75,11 @@ def _worst_slowdown(source: Source, groups: Sequence[Contrast]) -> str:
         f" to {unit.amount(worst)} ({describe_place(group.worst)})"
     )
     subject = "Where most deadlines are missed, the slowdown" if group.missed_share else "The worst slowdown"
+    if any(each.too_few for each in groups):
+        # A task that is overloaded skips releases, so the worst point of all may be among those with too few.
+        subject = f"Of the settings with enough samples for the {stat}, {subject[0].lower()}{subject[1:]}"
     sentences = [f"{subject} is {ratio.with_interval}: {change}."]
-    if ratio.value <= 1 and not group.missed_share:
+    if ratio.value <= 1 and not any(each.missed_share or each.too_few for each in groups):
         sentences.insert(0, "No stress is shown to slow the observed activity.")
     if isnan(ratio.low):
         sentences.append("This rests on a single valid round, so it may be noise.")

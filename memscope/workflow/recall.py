@@ -93,4 +93,8 @@ def with_stored_samples(campaign: Campaign, plan: Plan, folder: Path, context: C
         )
 
     experiments = tuple(map(with_its_cases, campaign.experiments))
-    return campaign if experiments == campaign.experiments else replace(campaign, experiments=experiments)
+    # Settings compare equal whether a value is written or left to its default.
+    before, after = (
+        [id(case) for each in side for case in each.cases] for side in (campaign.experiments, experiments)
+    )
+    return campaign if before == after else replace(campaign, experiments=experiments)

@@ -4,6 +4,7 @@ from math import isnan
 
 import numpy as np
 import pytest
+import xarray as xr
 
 from memscope.analysis.change import compare_sources
 from memscope.analysis.claims import judge
@@ -156,6 +157,14 @@ def test_the_table_and_the_findings_state_the_slowdown_of_the_tail():
     assert "1.000 (1.000–1.000) 4.000 (4.000–4.000) 1 4.00× (4.00–4.00)" in lines(data)
     assert "The worst slowdown is 4.00× (4.00–4.00): p99 response goes from 1.000 to 4.000 ms" in said(data)
     assert "The worst slowdown is 1.50×" in said(data.assign_attrs(stat="median"))
+
+
+def test_a_milder_slowdown_does_not_pass_for_the_worst_where_a_task_is_overloaded():
+    overloaded = np.where(np.arange(50) % 4, np.nan, 30 * MS) * np.ones((20, 1))
+    sides = [task(FLAT, stressed, run=str(n)) for n, stressed in enumerate((1.2 * FLAT, overloaded))]
+    data = xr.concat(sides, "observed_size").assign_coords(observed_size=[4096, 8192])
+    assert "Of the settings with enough samples for the p99, the worst slowdown is 1.20×" in said(data)
+    assert "The worst has 1,000 of 1,000 jobs late" in said(data)
 
 
 def test_by_misses_the_worst_point_is_the_one_with_most():
