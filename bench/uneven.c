@@ -1,4 +1,4 @@
-/* A task of fixed work, in which every 10th job does as many times that work as its argument says. */
+/* A task of fixed work. Every 10th job does it as many times as the argument says. */
 #include "periodic_benchmark.h"
 #include <stdint.h>
 #include <stdlib.h>

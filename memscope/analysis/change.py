@@ -10,7 +10,6 @@ import numpy as np
 
 from memscope.analysis.bounds import bounded, is_stated, ratio_of_bounded
 from memscope.analysis.findings import MAIN_VARIABLES, too_short
-from memscope.analysis.misses import Misses
 from memscope.analysis.intervals import (
     burst_length,
     difference_interval,
@@ -22,6 +21,7 @@ from memscope.analysis.intervals import (
 from memscope.analysis.leeway import Leeway
 from memscope.analysis.machine_change import MachineChange
 from memscope.analysis.matching import Gap, Matching, Pair, what_differs
+from memscope.analysis.misses import Misses
 from memscope.analysis.points import DataPoint
 from memscope.analysis.provenance import records_of, runs_of
 from memscope.analysis.samples import Floats

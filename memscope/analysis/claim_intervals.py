@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from memscope.analysis.misses import rate_bounds
-from memscope.analysis.source import Source
 from memscope.analysis.samples import Floats
-from memscope.analysis.tails import Ends, percentile_bounds, share_bounds
+from memscope.analysis.source import Source
+from memscope.analysis.tails import Ends, percentile_bounds
 from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.expression import Expression, Term, evaluate
 from memscope.campaign.statistic import can_state, is_percentile, share_below

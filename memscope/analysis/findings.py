@@ -1,16 +1,14 @@
 """What an experiment found: each setting alone, and under the stress that hurt it most."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
-import numpy as np
-
-from memscope.analysis.bounds import Bounded, is_stated
+from memscope.analysis.bounds import is_stated
 from memscope.analysis.criterion import Criterion, criterion_of, metric_of
-from memscope.analysis.intervals import Ratio, risk_for
-from memscope.analysis.misses import Misses as Misses, MissesByPlace as MissesByPlace
+from memscope.analysis.intervals import Ratio
+from memscope.analysis.misses import Misses as Misses
+from memscope.analysis.misses import MissesByPlace as MissesByPlace
 from memscope.analysis.observed import (
     kind_named,
 )
@@ -19,7 +17,6 @@ from memscope.analysis.provenance import runs_of
 from memscope.analysis.samples import has_tail
 from memscope.analysis.shape import times_latency
 from memscope.analysis.source import Source
-from memscope.analysis.tails import share_bounds
 from memscope.campaign.figure import Quantity
 
 MAIN_VARIABLES = ("response", "latency", "bandwidth")

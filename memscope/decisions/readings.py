@@ -8,8 +8,8 @@ import xarray as xr
 
 from memscope.analysis.criterion import Criterion, criterion_of
 from memscope.analysis.findings import deadline_misses, reported_points
-from memscope.analysis.misses import Misses
 from memscope.analysis.intervals import Ratio
+from memscope.analysis.misses import Misses
 from memscope.analysis.points import DataPoint, Evaluation
 from memscope.analysis.samples import Floats, by_round, flagged, left_out, shape_of
 from memscope.analysis.source import Source

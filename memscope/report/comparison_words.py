@@ -7,9 +7,9 @@ from typing import get_args
 
 from memscope.analysis.change import CANNOT_TELL, Change, Comparison, Verdict
 from memscope.analysis.findings import MAIN_VARIABLES
-from memscope.analysis.misses import Misses
 from memscope.analysis.intervals import CONFIDENCE, factor
 from memscope.analysis.matching import Gap, Pair, Place
+from memscope.analysis.misses import Misses
 from memscope.analysis.source import Source
 from memscope.campaign.statistic import MISSES, samples_needed
 from memscope.report.criterion_words import with_stat

@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from memscope.analysis.findings import Contrast, deadline_misses, has_longest, reported_points, settings
-from memscope.analysis.misses import MissesByPlace
 from memscope.analysis.intervals import CONFIDENCE
+from memscope.analysis.misses import MissesByPlace
 from memscope.analysis.points import DataPoint
 from memscope.analysis.source import Source
 from memscope.report.criterion_words import (
