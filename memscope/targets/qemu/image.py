@@ -25,7 +25,14 @@ FETCH_PROGRAMS = {"apt-get": "apt", "dpkg-deb": "dpkg"}
 _WRAPPER = """#!/bin/sh
 program=$(readlink -f "$0")
 root=${{program%/*}}/{up}
-exec "$root/{loader}" --library-path "{libraries}" "$program.elf" "$@"
+exec "$root/{loader}" --library-path "{libraries}" "$program.elf" {options}"$@"
+"""
+# Debian's native gcc names its assembler by a path in /usr/bin, where this machine's older one lies.
+_OWN_TOOLS = """#!/bin/sh
+program=$1
+shift
+case $program in /usr/bin/*) program=${0%/*}/${program##*/} ;; esac
+exec "$program" "$@"
 """
 
 
@@ -160,6 +167,14 @@ def _newer_compiler(board: QemuBoard, image: Image) -> list[str]:
     return [f"gcc-{major}" if arch.native else f"gcc-{major}-{arch.triple.replace('_', '-')}"]
 
 
+def _with_own_tools(gcc: Path) -> str:
+    """The option that has it run the programs beside it."""
+    script = gcc.with_name("own-tools")
+    script.write_text(_OWN_TOOLS)
+    script.chmod(0o755)
+    return '-wrapper "${program%/*}/own-tools" '
+
+
 def _wrap_programs(root: Path) -> None:
     """Makes the unpacked programs independent of this machine's libraries, which may be older."""
     loader = next(
@@ -174,7 +189,11 @@ def _wrap_programs(root: Path) -> None:
             continue
         path.rename(f"{path}.elf")
         up = os.path.relpath(root, path.parent)
-        path.write_text(_WRAPPER.format(up=up, loader=loader.relative_to(root), libraries=libraries))
+        is_native_gcc = re.search(r"-gcc-[0-9]+$", path.name) and os.path.lexists(path.with_name("as"))
+        options = _with_own_tools(path) if is_native_gcc else ""
+        path.write_text(
+            _WRAPPER.format(up=up, loader=loader.relative_to(root), libraries=libraries, options=options)
+        )
         path.chmod(0o755)
         # Debian's modpost starts the variant whose name is its own plus a suffix.
         if ".real-" in path.name:
