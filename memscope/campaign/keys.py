@@ -12,7 +12,7 @@ from pydantic_core import core_schema
 from memscope.campaign.accesses import Access
 from memscope.campaign.sweep import Every, Range, Sweep, Tie
 from memscope.errors import BadValueError, suggest
-from memscope.inputs.units import fold, parse_rate, parse_share, parse_size, parse_time
+from memscope.inputs.units import fold, format_percentage, parse_rate, parse_share, parse_size, parse_time
 from memscope.inputs.validation import BadKeyError, fold_keys
 from memscope.inputs.values import Parser, whole_number
 
@@ -60,7 +60,10 @@ class Key:
         """A value that the planner has resolved, as a dataset holds it."""
         if value is None:
             return self.unset
-        if isinstance(value, int | float | Fraction) and self.unit == "MB/s":
+        if isinstance(value, Fraction) and self.unit == "MB/s":
+            # A share in place of a rate. As a number it would pass for one.
+            return format_percentage(value)
+        if isinstance(value, int | float) and self.unit == "MB/s":
             return value / _BYTES_IN_A_MB
         if isinstance(value, int | float):
             return value
@@ -86,7 +89,7 @@ class Key:
         if self.unit == "ns":
             return parse_time(text)
         if self.unit == "MB/s":
-            return parse_rate(text) / _BYTES_IN_A_MB
+            return None if text.endswith("%") else parse_rate(text) / _BYTES_IN_A_MB
         return float(parse_share(text)) if self.is_share else None
 
     def __get_pydantic_core_schema__(self, _: object, __: GetCoreSchemaHandler) -> core_schema.CoreSchema:

@@ -90,6 +90,11 @@ def parse_share(value: object) -> Fraction:
     return share
 
 
+def format_percentage(share: Fraction) -> str:
+    """As `parse_share` reads it."""
+    return f"{float(share * 100):.12g}%"
+
+
 def format_size(size: int) -> str:
     """`1536` as `1.5 KiB`; at most four figures."""
     for power, prefix in reversed(list(enumerate("KMGT", 1))):

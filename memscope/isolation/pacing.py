@@ -1,5 +1,6 @@
 """A loop keeps to its budget by itself: it waits between bursts of steps. That needs no module and no PMU."""
 
+from collections.abc import Iterator
 from math import ceil
 from typing import Annotated
 
@@ -7,7 +8,6 @@ from pydantic import Field
 
 from memscope.build.loops.loop import Loop
 from memscope.c_constants import c_number
-from memscope.campaign.activity import parse_budget
 from memscope.campaign.experiment import OBSERVED, Case, Settings
 from memscope.campaign.keys import Key
 from memscope.campaign.sweep import Sweep, single
@@ -16,10 +16,11 @@ from memscope.inputs.units import format_time
 from memscope.inputs.validation import Table
 from memscope.inputs.values import or_words
 from memscope.isolation import memguard
-from memscope.isolation.mechanism import Mechanism
+from memscope.isolation.limits import parse_limit
+from memscope.isolation.mechanism import Mechanism, Proof
 from memscope.planner import ties
 from memscope.planner.draft import Draft
-from memscope.planner.plan import Group, Point, Timing, Work
+from memscope.planner.plan import Group, Plan, Point, Timing, Work
 from memscope.planner.variants import blaming
 from memscope.planner.visits import Request
 
@@ -31,8 +32,10 @@ _SHORTEST_PACED_SAMPLE = 20 * c_number("PACE_CREDIT")
 
 class _ActivityKeys(Table):
     budget: Annotated[
-        Sweep, Key(or_words(parse_budget, "none"), doubles=True, unit="MB/s", examples=("500 MB/s",))
-    ] = Field(single("none"), description="The most that each CPU may move.")
+        Sweep, Key(or_words(parse_limit, "none"), doubles=True, unit="MB/s", examples=("500 MB/s", "25%"))
+    ] = Field(
+        single("none"), description="The most that each CPU may move: a rate, or a share of `guaranteed`."
+    )
 
 
 def _check_budget(case: Case, group: Group, loop: Loop, timing: Timing, steps: int) -> None:
@@ -81,6 +84,10 @@ class Pacing(Mechanism):
                     )
             if group.workload.budget and (timing.duration or group.role == OBSERVED):
                 _check_budget(case, group, loops[group.workload.loop], timing, steps)
+
+    def proofs(self, plan: Plan) -> Iterator[Proof]:
+        if any(group.workload.budget for group in plan.groups):
+            yield Proof("pacing", "budget", must_have_passed=False)
 
     def section_words(self, request: Request, group: Group, cpus: tuple[int, ...]) -> dict[str, int]:
         """`pace` is the time of a step, in 1/65536 ns."""

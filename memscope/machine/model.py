@@ -95,6 +95,49 @@ class Traffic(Facts):
 
     event: str
     bytes: int
+    assumed: bool = False
+    """It is memscope's default for this CPU, and not from the descriptor."""
+
+
+class Ways(Facts):
+    """The cache that resctrl divides."""
+
+    level: int
+    resources: tuple[str, ...]
+    domains: tuple[int, ...]
+    """The lines of the schemata that are about it, and the id of each such cache."""
+    count: int
+    fewest: int
+    sparse: bool
+    """A mask may have gaps."""
+
+
+class Throttle(Facts):
+    """resctrl's limit on bandwidth. Its numbers are those of the schemata."""
+
+    domains: tuple[int, ...]
+    least: int
+    step: int
+    most: int
+    rate_of_one: int | None
+    """Bytes a second; None where they are percentages."""
+    by_feedback: bool
+    """It is mounted with `mba_MBps`."""
+
+
+class Resctrl(Facts):
+    lack: tuple[str, str] | None = None
+    """Why it cannot be used, and the remedy."""
+    ways: Ways | None = None
+    throttle: Throttle | None = None
+    monitors: tuple[str, ...] = ()
+    l3_of: dict[int, int] = {}
+    """The id of each CPU's L3, by which the monitors go."""
+    spare_groups: int = 0
+    taken_cpus: dict[int, str] = {}
+    """Those that a group of someone else's has, with its name."""
+    own_group: str = ""
+    """The group that the login is in, unless that is the default one."""
 
 
 class Guest(Facts):
@@ -181,6 +224,8 @@ class Machine(Facts):
     sensors: Sensors = Sensors()
     banks: BankMap | None = None
     """Like the caches' `sets`, it too affects only the points that use it."""
+    resctrl: Resctrl | None = None
+    """None until a campaign that uses it has had it read. It is in no digest either."""
 
     def caches_of(self, cpu: int) -> tuple[Cache, ...]:
         """The caches that serve a CPU, nearest first."""

@@ -17,6 +17,7 @@ from memscope.machine.quota import cpu_quota
 from memscope.machine.reading import CLOCK_SOURCES, DMI, POWER_MODE, UNAME, MachineFiles, read_live
 from memscope.machine.snapshot import RunScript, Snapshot, cpu_set
 from memscope.machine.topology import CPU, find_topology
+from memscope.machine.traffic import default_traffic
 
 
 def probe(run: RunScript, platform: Platform) -> tuple[Machine, Conditions]:
@@ -67,7 +68,7 @@ def interpret(reading: MachineFiles, platform: Platform) -> tuple[Machine, Condi
         least_memory_size=LEAST_MEMORY_SIZE,
         power_mode=mode[1] if mode else None,
         cpu_quota=cpu_quota(snapshot, len(cpus)),
-        traffic=platform.descriptor.traffic_facts,
+        traffic=platform.descriptor.traffic_facts if platform.descriptor.regulator else default_traffic(info),
         guests=platform.descriptor.guest_facts,
         banks=platform.descriptor.bank_facts,
         devices=devices.find_devices(snapshot, platform.descriptor),

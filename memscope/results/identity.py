@@ -23,7 +23,7 @@ def digest(*facts: object) -> str:
 
 def _lasting_facts(machine: Machine) -> dict[str, object]:
     facts = machine.model_dump(mode="json", exclude={"traffic", "guests", "devices", "sensors"})
-    del facts["banks"]
+    del facts["banks"], facts["resctrl"]
     for cache_facts in facts["caches"]:
         del cache_facts["sets"]
     for pool in facts["pools"]:

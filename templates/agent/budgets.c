@@ -8,7 +8,7 @@
 #include "budgets.h"
 
 #define PATH "/dev/" MS_REGULATOR_DEVICE
-#define HEADER 4
+#define HEADER 5
 
 static u64 *numbers;
 static struct ms_usage *usages;
@@ -19,6 +19,7 @@ const char *take_budgets(char *line)
 {
     char *text = strstr(line, " regulator "), *end;
     size_t count = 0;
+    u64 phase_bytes;
 
     free(numbers);
     numbers = NULL;
@@ -34,13 +35,13 @@ const char *take_budgets(char *line)
     call = (struct ms_regulation){
         .period = numbers[0],
         .traffic = numbers[1],
-        .account_count = numbers[2],
-        .phase_count = numbers[3],
+        .write_budgets = numbers[2],
+        .account_count = numbers[3],
+        .phase_count = numbers[4],
     };
+    phase_bytes = sizeof(struct ms_phase) + call.account_count * sizeof(struct ms_budget);
     if (text[strspn(text, " \r")] || call.account_count > count || call.phase_count > count ||
-        count !=
-            HEADER + call.account_count +
-                call.phase_count * (sizeof(struct ms_phase) / sizeof(u64) + call.account_count))
+        count != HEADER + call.account_count + call.phase_count * phase_bytes / sizeof(u64))
         return "the request's numbers for the regulator do not add up";
     call.cpus = (uintptr_t)(numbers + HEADER);
     call.phases = (uintptr_t)(numbers + HEADER + call.account_count);
@@ -108,9 +109,12 @@ void print_usages(void)
             const struct ms_usage *usage = &usages[sample * call.account_count + account];
 
             printf("%s{\"span\":%llu,\"rate\":%llu,\"used\":%llu,\"reclaimed\":%llu,"
-                   "\"best_effort\":%llu,\"forgiven\":%llu,\"held\":%llu,\"overflows\":%llu}",
+                   "\"best_effort\":%llu,\"forgiven\":%llu,\"held\":%llu,\"overflows\":%llu",
                    sample ? "," : "", usage->span, usage->rate, usage->used, usage->reclaimed,
                    usage->best_effort, usage->forgiven, usage->held, usage->overflows);
+            if (call.write_budgets)
+                printf(",\"write_rate\":%llu,\"written\":%llu", usage->write_rate, usage->written);
+            putchar('}');
         }
         putchar(']');
     }

@@ -1,7 +1,7 @@
 /*
  * The agent's side of the regulator. A regulated request ends with plain numbers:
  *
- *     regulator PERIOD TRAFFIC ACCOUNTS PHASES  CPU...  PHASE...
+ *     regulator PERIOD TRAFFIC WRITE_BUDGETS ACCOUNTS PHASES  CPU...  PHASE...
  *
  * which are those of `struct ms_regulation`, a CPU for each account, and each `struct ms_phase`.
  * Without that, these functions do nothing. They return NULL, or what is wrong.

@@ -9,6 +9,10 @@
 #define MS_REGULATOR_DEVICE "memscope-regulator"
 /* In place of an account's CPU: it follows the process that claims it, and all that it starts. */
 #define MS_FOLLOWS 0xffffffffULL
+/* In place of a weight: that of the priority of the task that runs. */
+#define MS_BY_PRIORITY 0xffffffffULL
+/* As in the scheduler, whose weights grow by a quarter with each step of priority. */
+#define MS_WEIGHT_AT_NICE_0 1024
 
 enum ms_best_effort {
     MS_NO_BEST_EFFORT,
@@ -22,10 +26,17 @@ enum ms_traffic {
     MS_KINDS_OF_TRAFFIC,
 };
 
+/* Of one account. Rates are bytes a second, and 0 is no limit. */
+struct ms_budget {
+    u64 rate, write_rate;
+    u64 weight; /* if not 0, its part in the phase's `divided` takes the place of `rate` */
+};
+
 /* The settings from one sample on. */
 struct ms_phase {
     u64 first_sample, reclaim, best_effort;
-    u64 rates[]; /* bytes a second for each account; 0 is no limit */
+    u64 divided; /* a rate; 0 unless some weight is MS_BY_PRIORITY */
+    struct ms_budget budgets[];
 };
 
 /* One account in one sample. Amounts are bytes, and times are ns. */
@@ -34,11 +45,13 @@ struct ms_usage {
     u64 rate; /* its budget when the sample ended */
     u64 used, reclaimed, best_effort, forgiven;
     u64 held, overflows;
+    u64 write_rate, written; /* under a limit of their own */
 };
 
 struct ms_regulation {
     u64 period;
-    u64 traffic; /* a bit for each ms_traffic that counts */
+    u64 traffic;       /* a bit for each ms_traffic that counts */
+    u64 write_budgets; /* writes are also counted apart */
     u64 account_count, phase_count, samples;
     /* Addresses in the agent: a CPU for each account; the phases; each sample's ms_usages. */
     u64 cpus, phases, usages;

@@ -14,15 +14,20 @@ static void report_limit(char *text)
         printf(" %zu", strlen(limit.cpus));
     else
         printf(" %llu", limit.process);
+    if (limit.share || limit.writes)
+        printf(" %llu %d", limit.share, limit.writes);
 }
 
 static void report_setting(char *text)
 {
     struct ms_limit_settings settings = {0};
 
-    if (!ms_parse_setting(text, &settings))
-        printf("set %llu %llu %llu %d %d", settings.period, settings.guaranteed, settings.traffic,
-               settings.reclaim, settings.best_effort);
+    if (ms_parse_setting(text, &settings))
+        return;
+    printf("set %llu %llu %llu %d %d", settings.period, settings.guaranteed, settings.traffic,
+           settings.reclaim, settings.best_effort);
+    if (settings.write_budgets)
+        printf(" 1");
 }
 
 int main(void)

@@ -52,6 +52,16 @@ def sweep(stressors=(0, 1)):
     )
 
 
+def test_percentages_are_ordered_by_the_rates_that_they_stand_for():
+    data = dataset(
+        {"stress_budget": ["50%", "5%", "400"], "stressors": [1]},
+        deadline_met=lambda stress_budget, **_: stress_budget != "50%",
+    )
+    (sentence,) = largest_budgets(Source.of(data.assign_coords(regulator_guaranteed=1200.0)))
+    assert "is 400 MB/s for each stressor" in sentence
+    assert "with 600 MB/s, a job missed it" in sentence
+
+
 def test_a_task_that_is_late_alone_is_not_blamed_on_the_stress():
     data = sweep()
     data["deadline_met"][:, 0, :6] = 0

@@ -115,6 +115,25 @@ def test_weights_divide_the_guaranteed_total(limits):
     assert [float(share)] == about(0.25)
 
 
+def test_a_limit_on_writes_holds_beside_a_percentage_and_is_removed_alone(limits):
+    script = f"""echo "guaranteed {rate(1)}" >settings; echo "write_budgets on" >settings
+        spin 2; echo "cpu 1 60%" >limits; echo "cpu 1 writes {rate(0.3)}" >limits; cat limits; share $!
+        echo "cpu 1 writes none" >limits; echo "guaranteed {rate(0.5)}" >settings; cat usage"""
+    reads, writes, share, _, usage = limits.unstalled(script).splitlines()
+    assert (reads, writes) == ("cpu 1 60%", f"cpu 1 writes {0.3 * BUSY * 1e6:.0f} B/s")
+    assert [float(share)] == about(0.3)
+    assert (int(usage.split()[3]) / 1e6 / BUSY, usage.split()[-2]) == (0.3, "0")
+
+
+def test_a_weight_follows_the_priority_of_the_task_that_runs(limits):
+    """The scheduler's weights are 1024 for nice 0, 335 for 5 and 3121 for -5."""
+    script = f"""echo "guaranteed {rate(1)}" >settings; spin 2; taskset -p 1 $$ >/dev/null
+        echo "cpu 0 weight 1000" >limits; echo "cpu 1 weight priority" >limits
+        for nice in 5 -5; do renice $nice -p $! >/dev/null; sleep 0.5; awk 'END {{print $4}}' usage; done"""
+    budgets = [rate / 1e6 / BUSY for rate in limits.shares(script)]
+    assert budgets == pytest.approx([0.01 + 0.98 * each / (1000 + each) for each in (335, 3121)], rel=0.03)
+
+
 @pytest.mark.parametrize(
     ("entry", "line", "cause"),
     [
@@ -127,6 +146,8 @@ def test_weights_divide_the_guaranteed_total(limits):
         ("limits", "pid 99999999999999999999 1 GB/s", "no such process"),
         ("limits", "pid 2 1 GB/s", "no such process"),
         ("limits", "cpu 1 weight 2", "weights need a total"),
+        ("limits", "cpu 1 25%", "percentages need a total"),
+        ("limits", "cpu 1 writes 1 GB/s", "write_budgets on"),
         ("settings", "period 0 ms", "100 us to 100 ms"),
         ("settings", "reclaim maybe", "on or off"),
     ],

@@ -8,12 +8,17 @@ import pytest
 from memscope.build.sources import make_sources
 from memscope.campaign.reading import read_campaign
 from memscope.errors import UnsupportedError
+from memscope.isolation.mechanism import commands_by_hand
 from memscope.isolation.memguard.accounts import regulation_of
+from memscope.machine.cpuinfo import parse_cpuinfo
 from memscope.machine.described import described
 from memscope.machine.model import Traffic
 from memscope.machine.platform import load_platform
+from memscope.machine.traffic import default_traffic
 from memscope.planner.planner import make_plan
 from memscope.results.identity import PointNames
+from memscope.results.verification import Outcome, Verification
+from memscope.workflow.false_data import refuse_false_data
 from tests.campaign.user import check, dimensions, written
 
 WITH_GUEST = Path(__file__).with_name("with-guest.yaml")
@@ -59,6 +64,63 @@ def test_weights_divide_what_the_rates_leave(tmp_path):
     assert [[rate / 1e6 for rate in each] for each in rates] == [[200, 250, 750], [200, 200, 200, 600]]
 
 
+def test_a_percentage_is_of_the_guaranteed_total_and_keeps_its_sign_as_a_coordinate(tmp_path):
+    text = """observed = { access = "read", budget = ["12.5%", "100 MB/s"], write_budget = "5%" }
+        stress = { command = "true", weight = 1 }
+        stressors = 1
+        regulator.guaranteed = "1200 MB/s"
+    """
+    plan = planned(tmp_path, text)
+    assert plan.experiments[0].dimensions["observed_budget"] == ("12.5%", "100")
+    phases = [regulation_of(point).phases[0] for point in plan.points]
+    assert [[rate / 1e6 for rate in each.rates] for each in phases] == [[150, 1050], [100, 1100]]
+    assert {each.write_rates for each in phases} == {(60 * 10**6, 0)}
+
+
+def test_the_commands_by_hand_set_the_same_budgets(tmp_path):
+    text = """observed = { command = "true", follow = true, weight = "priority" }
+        stress = { access = "write", budget = "10%", write_budget = "62.5 MB/s" }
+        stressors = 3
+        regulator = { guaranteed = "1200 MB/s", reclaim = true }
+    """
+    (point,) = planned(tmp_path, text).points
+    assert [re.search('"(.*)"', line)[1] for line in commands_by_hand(point)] == [
+        *("period 1000 us", "counts reads", "write_budgets on", "reclaim on", "guaranteed 1200 MB/s"),
+        *("cpu 1-3 120 MB/s", "cpu 1-3 writes 62.5 MB/s", "pid $$ weight priority"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [(PROGRAM, "regulator"), ('observed = { access = "read", budget = "9 MB/s" }', "pacing")],
+)
+def test_a_budget_is_refused_once_its_check_has_failed(tmp_path, text, name):
+    plan = planned(tmp_path, text)
+
+    def refuse(*failed):
+        outcomes = tuple(Outcome(check=each, says="", verdict="fail") for each in failed)
+        refuse_false_data(read_campaign(tmp_path / "c.toml"), plan, Verification(state="", outcomes=outcomes))
+
+    refuse(*{"regulator", "pacing"} - {name})
+    with pytest.raises(UnsupportedError, match=f"the check {name} of"):
+        refuse(name)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "family", "model", "events"),
+    [
+        ("GenuineIntel", 6, 0x55, {"reads": "cache-misses", "writes": "0x40f0"}),
+        ("GenuineIntel", 6, 0x8F, {"reads": "cache-misses", "writes": "0x4023"}),
+        ("GenuineIntel", 6, 0x97, {"reads": "cache-misses"}),
+        ("AuthenticAMD", 25, 1, {"reads": "0x4844"}),
+        ("AuthenticAMD", 23, 0x31, {}),
+    ],
+)
+def test_an_x86_cpu_has_default_events_where_its_own_are_known(vendor, family, model, events):
+    info = parse_cpuinfo(f"processor : 0\nvendor_id : {vendor}\ncpu family : {family}\nmodel : {model}\n")
+    assert {kind: each.event for kind, each in default_traffic(info).items()} == events
+
+
 def test_the_regulator_is_built_only_where_it_is_used_and_then_no_loop_paces_itself(tmp_path):
     loop = 'observed = { access = "read", budget = "100 MB/s" }\n'
     paced, regulated = planned(tmp_path, loop), planned(tmp_path, loop + 'regulator.period = "2 ms"')
@@ -71,7 +133,8 @@ def test_the_regulator_is_built_only_where_it_is_used_and_then_no_loop_paces_its
 def test_the_regulators_counters_are_not_given_to_events(tmp_path):
     text = 'observed = { access = "read", events = [1, 2, 3, 4, 5] }\nregulator.counts = "%s"'
     plans = [planned(tmp_path, text % counts) for counts in ("reads", "both")]
-    assert [plan.batches(plan.points[0]) for plan in plans] == [1, 2]
+    plans.append(planned(tmp_path, text.replace("events", 'write_budget = "9 MB/s", events') % "reads"))
+    assert [plan.batches(plan.points[0]) for plan in plans] == [1, 2, 2]
 
 
 def test_a_timeline_is_one_point_with_a_phase_for_each_case(tmp_path):
@@ -109,6 +172,15 @@ def test_a_budget_that_cannot_be_enforced_is_refused_with_all_that_is_missing(tm
         ('observed = { command = "true", budget = "1 kB/s" }', 2, "1 MB/s or more"),
         ('observed = { command = "true", budget = "1 MB/s" }\nregulator.period = "100 us"', 2, '"512 us"'),
         ('observed = { command = "true", weight = 2 }', 1, "weights need a total"),
+        ('observed = { access = "read", budget = "25%" }', 2, "a percentage needs a total"),
+        ('observed = { access = "read", budget = "125%" }', 2, "more than the whole"),
+        ('observed = { access = "read", write_budget = "1 kB/s" }', 2, "1 MB/s or more"),
+        ('observed = { access = "read", weight = "prio" }', 2, 'Or write "priority"'),
+        (
+            'observed = { access = "read", write_budget = "9 MB/s" }\nregulator.counts = "writes"',
+            2,
+            "already",
+        ),
         (PROGRAM + 'regulator.guaranteed = "50 MB/s"', 3, "add up to 100 MB/s"),
         (READER + 'regulator = {}\nduration = "5 ms"', 4, 'duration = "50 ms"'),
         (READER + "regulator = {}\npasses = 500", 4, "at least 50 periods"),
@@ -163,6 +235,9 @@ def test_a_point_is_measured_again_when_what_regulates_it_changes_and_no_other_i
         names(PROGRAM.replace("100", "200")),
         names(PROGRAM.replace("budget", "follow = true, budget")),
         names(PROGRAM + "regulator.reclaim = true"),
+        names(PROGRAM.replace("budget", 'write_budget = "9 MB/s", budget')),
+        names(PROGRAM.replace("budget", 'write_budget = "8 MB/s", budget')),
+        names(PROGRAM.replace("budget", 'weight = "priority", budget') + 'regulator.guaranteed = "100 MB/s"'),
         names('observed = { command = "true" }'),
     ]
     assert len(set(changed)) == len(changed)

@@ -35,6 +35,19 @@ regulator = {{ period = "10 ms", counts = "both" }}
 samples = 3
 rounds = 1
 
+[experiment.apart]
+observed = {{ access = "read", size = "64K", budget = "50%", write_budget = ["none", "{rate(0.25)}", "75%"] }}
+regulator = {{ period = "10 ms", guaranteed = "{rate(1)}" }}
+samples = 3
+rounds = 1
+
+[experiment.priority]
+observed = {{ command = "renice 0 -p $$; {WORK}", weight = "priority" }}
+background.low = {{ command = "renice 5 -p $$; while :; do :; done", weight = "priority" }}
+regulator = {{ period = "10 ms", guaranteed = "{rate(0.8)}" }}
+samples = 2
+rounds = 1
+
 [experiment.lend]
 observed = {{ access = "read", size = "64K", budget = "{rate(0.25)}" }}
 background.lender = {{ command = "sleep 1000", budget = "{rate(0.4)}" }}
@@ -128,6 +141,23 @@ def test_reads_and_writes_share_one_budget(trial):
     # Each cycle counts twice here.
     assert data["regulated_share"].sel(cpu=0).mean() == pytest.approx(0.75, abs=0.1)
     assert not data["interrupts_off"].any()
+
+
+def test_the_tighter_of_the_budgets_for_reads_and_for_writes_holds(trial):
+    """Each cycle is a read and a write here."""
+    data = trial.unstalled("apart").sel(cpu=0)
+    for budget, expected in (("none", 0.5), (f"{0.25 * BUSY:.0f}", 0.25), ("75%", 0.5)):
+        for name in ("used_bandwidth", "write_used_bandwidth"):
+            assert share(data, name, observed_write_budget=budget) == pytest.approx(expected, rel=0.1)
+    budgets = data["write_budget_bandwidth"].squeeze().isel(sample=0).fillna(0) / BUSY
+    assert budgets.values.tolist() == [0, 0.25, 0.75]
+
+
+def test_priorities_divide_the_total_as_the_scheduler_would(trial):
+    """Its weights are 1024 for nice 0, and 335 for nice 5. Each first gets the lowest budget, 0.01."""
+    data, low = trial.unstalled("priority"), 0.01 + 0.78 * 335 / (1024 + 335)
+    assert share(data, cpu=1) == pytest.approx(low, rel=0.15)
+    assert share(data, cpu=0) == pytest.approx(0.8 - low, rel=0.1)
 
 
 def test_a_busy_core_gets_what_an_idle_one_lends_and_then_best_effort(trial):

@@ -40,8 +40,11 @@ class Candidate(NamedTuple):
 
 
 def candidates(machine: Machine) -> list[Candidate]:
-    """The descriptor's come first. The regulator needs one event for all CPUs, so all must have it."""
-    listed = [(traffic, named.event, named.bytes) for traffic, named in machine.traffic.items()]
+    """Those in use come first. The regulator needs one event for all CPUs, so all must have it."""
+    listed = [
+        (traffic, named.event, None if named.assumed else named.bytes)
+        for traffic, named in machine.traffic.items()
+    ]
     known = [
         (traffic, event, None) for table in _tables(machine) for traffic in table for event in table[traffic]
     ]

@@ -7,9 +7,10 @@ from memscope.build.sources import Sources, folder_digest
 from memscope.c_constants import c_member, c_number
 from memscope.campaign.experiment import Case, Experiment, Settings
 from memscope.campaign.sweep import Sweep
-from memscope.isolation.mechanism import Mechanism
+from memscope.isolation.mechanism import Mechanism, Proof
 from memscope.isolation.memguard import timeline
 from memscope.isolation.memguard.accounts import Account, Regulation, check_length, regulate, regulation_of
+from memscope.isolation.memguard.by_hand import commands_for
 from memscope.isolation.memguard.keys import (
     BEST_EFFORT,
     PERIODS_IN_A_SAMPLE,
@@ -20,7 +21,7 @@ from memscope.isolation.memguard.keys import (
     keys_of,
 )
 from memscope.isolation.memguard.meters import TRAFFIC, regulator_sources
-from memscope.isolation.memguard.usage import OF_AN_ACCOUNT, accounts_in, usage_readers
+from memscope.isolation.memguard.usage import OF_AN_ACCOUNT, OF_WRITES, accounts_in, usage_readers
 from memscope.planner.draft import Draft
 from memscope.planner.plan import Cell, Group, Isolation, Plan, Point
 from memscope.planner.ties import Values
@@ -52,7 +53,8 @@ class MemGuard(Mechanism):
         return 1 if keys_of(settings).timeline else None
 
     def counters_taken(self, values: Mapping[tuple[str, str], Sequence[object]]) -> int:
-        return 2 if "both" in values[REGULATOR, "counts"] else 1
+        limits_writes = any(any(own) for (_, key), own in values.items() if key == "write_budget")
+        return 2 if limits_writes or "both" in values[REGULATOR, "counts"] else 1
 
     def plan(
         self, draft: Draft, case: Case, values: Mapping[str, Values], groups: Sequence[Group]
@@ -77,16 +79,22 @@ class MemGuard(Mechanism):
     def meters(self, isolations: Sequence[Isolation]) -> Iterator[tuple[str, str]]:
         for regulation in cast(Sequence[Regulation], isolations):
             for meter in regulation.plan.meters:
-                if meter.traffic in TRAFFIC[regulation.counts]:
+                if meter.traffic in regulation.counted:
                     yield from ((meter.traffic, event.name) for _, event in meter.events)
+
+    def proofs(self, plan: Plan) -> Iterator[Proof]:
+        if any(map(regulation_of, plan.points)):
+            yield Proof("regulator", "regulator", must_have_passed=False)
 
     def identity(self, isolation: Isolation, plan: Plan) -> tuple[tuple[object, ...], tuple[object, ...]]:
         regulation = cast(Regulation, isolation)
         accounts = [(account.role, account.cpus, account.follows) for account in regulation.accounts]
         phases = [
-            (each.first_sample, each.reclaim, each.best_effort, each.rates) for each in regulation.phases
+            (each.first_sample, each.reclaim, each.best_effort, each.rates)
+            + ((each.write_rates, each.weights, each.divided) if each.write_rates or each.weights else ())
+            for each in regulation.phases
         ]
-        counted = (plan.machine.traffic[kind] for kind in TRAFFIC[regulation.counts])
+        counted = (plan.machine.traffic[kind] for kind in regulation.counted)
         events = [{"event": traffic.event, "bytes": traffic.bytes} for traffic in counted]
         settings = (regulation.period, regulation.counts, accounts, phases)
         return (settings, events), (folder_digest("kmod/regulator"),)
@@ -99,18 +107,19 @@ class MemGuard(Mechanism):
         index = regulation.accounts.index(account)
         if group.program:
             return {"account": index + 1}
-        return {"held": 1} if any(phase.rates[index] for phase in regulation.phases) else {}
+        return {"held": 1} if any(any(phase.budgets[index]) for phase in regulation.phases) else {}
 
     def request_words(self, isolation: Isolation) -> Iterator[str]:
         """As templates/agent/budgets.h has it."""
         regulation = cast(Regulation, isolation)
         accounts, phases = regulation.accounts, regulation.phases
         traffic = sum(_TRAFFIC_BITS[kind] for kind in TRAFFIC[regulation.counts])
-        yield f"regulator {regulation.period} {traffic} {len(accounts)} {len(phases)}"
+        yield f"regulator {regulation.period} {traffic} {regulation.has_write_budgets:d}"
+        yield f"{len(accounts)} {len(phases)}"
         yield from (str(_FOLLOWS if account.follows else account.cpus[0]) for account in accounts)
         for phase in phases:
-            yield f"{phase.first_sample} {phase.reclaim:d} {BEST_EFFORT[phase.best_effort]}"
-            yield from map(str, phase.rates)
+            yield f"{phase.first_sample} {phase.reclaim:d} {BEST_EFFORT[phase.best_effort]} {phase.divided}"
+            yield from (str(number) for budget in phase.budgets for number in budget)
 
     def recorded(self, isolation: Isolation, reply: Mapping[str, Any]) -> dict[str, object]:
         regulation = cast(Regulation, isolation)
@@ -133,15 +142,20 @@ class MemGuard(Mechanism):
         return raised(short=accounts[0]["span"][observation.window] < shortest)
 
     def readers(self, isolations: Sequence[Isolation]) -> Sequence[Reader]:
-        accounts = (account for each in cast(Sequence[Regulation], isolations) for account in each.accounts)
-        return usage_readers(dict.fromkeys(account.role for account in accounts if account.follows))
+        regulations = cast(Sequence[Regulation], isolations)
+        accounts = (account for each in regulations for account in each.accounts)
+        following = dict.fromkeys(account.role for account in accounts if account.follows)
+        return usage_readers(following, of_writes=any(each.has_write_budgets for each in regulations))
 
     def variable_names(self) -> Sequence[str]:
-        return [variable.name for variable in OF_AN_ACCOUNT]
+        return [variable.name for variable in OF_AN_ACCOUNT | OF_WRITES]
 
     def attributes(self, isolations: Sequence[Isolation]) -> dict[str, str]:
         counted = {text for each in cast(Sequence[Regulation], isolations) for text in each.traffic}
         return {"regulated_traffic": "; ".join(sorted(counted))}
+
+    def by_hand(self, isolation: Isolation) -> Iterator[str]:
+        return commands_for(cast(Regulation, isolation))
 
 
 MECHANISM = MemGuard()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from math import ceil
 from typing import NamedTuple
 
@@ -9,7 +10,13 @@ from memscope.c_constants import c_number
 from memscope.campaign.experiment import OBSERVED, Case
 from memscope.errors import BadValueError, LackingError
 from memscope.inputs.units import format_time
-from memscope.isolation.memguard.keys import PERIODS_IN_A_SAMPLE, REGULATOR, called_for_by
+from memscope.isolation.memguard.keys import (
+    PERIODS_IN_A_SAMPLE,
+    PRIORITY,
+    REGULATOR,
+    called_for_by,
+    limits_writes,
+)
 from memscope.isolation.memguard.meters import TRAFFIC, RegulatorPlan, plan_regulator
 from memscope.planner.draft import Draft
 from memscope.planner.plan import Group, Isolation, Point, Timing
@@ -18,6 +25,9 @@ from memscope.planner.variants import blaming
 
 _HIGHEST_RATE = c_number("MS_HIGHEST_RATE")
 _SHORTEST_EMULATED_PERIOD = 10**7
+BY_PRIORITY = c_number("MS_BY_PRIORITY")
+_WEIGHT_AT_NICE_0 = c_number("MS_WEIGHT_AT_NICE_0")
+_ADD_A_TOTAL = 'Add regulator = { guaranteed = "1200 MB/s" }, or the like.'
 
 
 def _rate_text(rate: float) -> str:
@@ -32,12 +42,30 @@ class Account(NamedTuple):
     follows: bool
 
 
+class Budget(NamedTuple):
+    """Of one account, as `struct ms_budget`."""
+
+    rate: int
+    write_rate: int
+    weight: int
+
+
 class Phase(NamedTuple):
     first_sample: int
     reclaim: bool
     best_effort: str
     rates: tuple[int, ...]
     """Bytes a second for each account; 0 is no limit."""
+    write_rates: tuple[int, ...] = ()
+    """The same for writes alone. Empty unless its case has a `write_budget`."""
+    weights: tuple[int, ...] = ()
+    divided: int = 0
+    """Only if a weight follows a priority: the module then divides this rate, and `rates` hold for nice 0."""
+
+    @property
+    def budgets(self) -> list[Budget]:
+        none = (0,) * len(self.rates)
+        return list(map(Budget, self.rates, self.write_rates or none, self.weights or none))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,9 +80,18 @@ class Regulation(Isolation):
     """The same at every point."""
 
     @property
+    def has_write_budgets(self) -> bool:
+        return any(phase.write_rates for phase in self.phases)
+
+    @property
+    def counted(self) -> tuple[str, ...]:
+        """The kinds of traffic that take a counter."""
+        return TRAFFIC["both" if self.has_write_budgets else self.counts]
+
+    @property
     def traffic(self) -> list[str]:
         """What it counts, in words."""
-        return [meter.description for meter in self.plan.meters if meter.traffic in TRAFFIC[self.counts]]
+        return [meter.description for meter in self.plan.meters if meter.traffic in self.counted]
 
 
 def regulation_of(point: Point) -> Regulation | None:
@@ -64,7 +101,14 @@ def regulation_of(point: Point) -> Regulation | None:
 def regulate(draft: Draft, case: Case, values: Mapping[str, Values], groups: Sequence[Group]) -> Regulation:
     """`values` has those of the regulator, and of each role that runs."""
     settings = values[REGULATOR]
-    traffic = settings["counts"]
+    writer = limits_writes(case.settings)
+    if writer and settings["counts"] == "writes":
+        with blaming(case, writer, "write_budget"):
+            raise BadValueError(
+                'with counts = "writes", `budget` is already the limit on writes',
+                'Use `budget` alone, or counts = "reads".',
+            )
+    traffic = "both" if writer else settings["counts"]
     with blaming(case, *(called_for_by(case.settings) or ("", REGULATOR))):
         plan = draft.once(
             (REGULATOR, traffic), lambda: plan_regulator(draft.machine, draft.conditions, draft.port, traffic)
@@ -75,20 +119,19 @@ def regulate(draft: Draft, case: Case, values: Mapping[str, Values], groups: Seq
         if group.role in values
         for account in _accounts(group, values[group.role], groups[0])
     ]
-    rates = _rates(case, [values[account.role] for account in accounts], settings["guaranteed"])
-    for account, rate in zip(accounts, rates, strict=True):
-        with blaming(case, account.role, "weight" if values[account.role]["weight"] else "budget"):
-            _check_rate(rate, settings["period"], plan)
+    phase = _phase(case, [account.role for account in accounts], values, plan)
     if draft.machine.emulated and settings["period"] < _SHORTEST_EMULATED_PERIOD:
         with blaming(case, REGULATOR, "period"):
             raise LackingError(
                 f"{format_time(settings['period'])} leaves an emulated CPU no time between interrupts",
                 f'Use regulator.period = "{format_time(_SHORTEST_EMULATED_PERIOD)}" or more.',
             )
-    limits = tuple(min(rate or 0, _HIGHEST_RATE) for rate in rates)
-    phase = Phase(0, settings["reclaim"], settings["best_effort"], limits)
     return Regulation(
-        period=settings["period"], counts=traffic, accounts=tuple(accounts), phases=(phase,), plan=plan
+        period=settings["period"],
+        counts=settings["counts"],
+        accounts=tuple(accounts),
+        phases=(phase if writer else phase._replace(write_rates=()),),
+        plan=plan,
     )
 
 
@@ -100,16 +143,50 @@ def _accounts(group: Group, values: Values, observed: Group) -> list[Account]:
     return [Account(group.role, (cpu,), follows=False) for cpu in group.cpus]
 
 
-def _rates(case: Case, owners: Sequence[Values], guaranteed: int | None) -> list[int | None]:
-    """A weight comes before a budget, so that a case can give one where its experiment has the other."""
-    weights = [owner["weight"] or 0 for owner in owners]
-    fixed = [None if owner["weight"] or owner["budget"] == "none" else owner["budget"] for owner in owners]
+def _phase(case: Case, roles: Sequence[str], values: Mapping[str, Values], plan: RegulatorPlan) -> Phase:
+    """`roles` has each account's. A weight comes before a budget, so that a case can replace that."""
+    settings = values[REGULATOR]
+    weights = [values[role]["weight"] or 0 for role in roles]
+    fixed = [None if values[role]["weight"] else _amount(case, role, "budget", values) for role in roles]
+    plain = [_WEIGHT_AT_NICE_0 if weight == PRIORITY else weight for weight in weights]
+    rates = _rates(case, fixed, plain, settings["guaranteed"])
+    write_rates = [_amount(case, role, "write_budget", values) for role in roles]
+    for role, rate, write_rate in zip(roles, rates, write_rates, strict=True):
+        with blaming(case, role, "weight" if values[role]["weight"] else "budget"):
+            _check_rate(rate, settings["period"], plan)
+        with blaming(case, role, "write_budget"):
+            _check_rate(write_rate, settings["period"], plan)
+    phase = Phase(0, settings["reclaim"], settings["best_effort"], _bounded(rates), _bounded(write_rates))
+    if PRIORITY not in weights:
+        return phase
+    return phase._replace(
+        weights=tuple(BY_PRIORITY if weight == PRIORITY else weight for weight in weights),
+        divided=settings["guaranteed"] - sum(filter(None, fixed)),
+    )
+
+
+def _bounded(rates: Sequence[int | None]) -> tuple[int, ...]:
+    return tuple(min(rate or 0, _HIGHEST_RATE) for rate in rates)
+
+
+def _amount(case: Case, role: str, key: str, values: Mapping[str, Values]) -> int | None:
+    """In bytes a second."""
+    asked, guaranteed = values[role][key], values[REGULATOR]["guaranteed"]
+    if not isinstance(asked, Fraction):
+        return asked if isinstance(asked, int) else None
+    if guaranteed is None:
+        with blaming(case, role, key):
+            raise BadValueError("a percentage needs a total", _ADD_A_TOTAL)
+    return int(asked * guaranteed)
+
+
+def _rates(
+    case: Case, fixed: Sequence[int | None], weights: Sequence[int], guaranteed: int | None
+) -> list[int | None]:
     taken = sum(filter(None, fixed))
     with blaming(case, REGULATOR, "guaranteed"):
         if guaranteed is None and any(weights):
-            raise BadValueError(
-                "weights need a total to divide", 'Add regulator = { guaranteed = "1200 MB/s" }, or the like.'
-            )
+            raise BadValueError("weights need a total to divide", _ADD_A_TOTAL)
         if guaranteed is not None and taken > guaranteed:
             raise BadValueError(
                 f"the budgets add up to {_rate_text(taken)}, which is more than {_rate_text(guaranteed)}",

@@ -1,5 +1,6 @@
 """The regulator's keys."""
 
+from fractions import Fraction
 from typing import Annotated, cast
 
 from pydantic import Field, StrictBool
@@ -9,13 +10,15 @@ from memscope.c_constants import c_member
 from memscope.campaign.activity import SWITCH, UNSET, parse_budget
 from memscope.campaign.experiment import Settings
 from memscope.campaign.keys import Key
-from memscope.campaign.sweep import Sweep, single
+from memscope.campaign.sweep import Range, Sweep, single
 from memscope.errors import BadValueError
 from memscope.inputs.units import fold, parse_time
 from memscope.inputs.validation import Table
-from memscope.inputs.values import one_of, time_between, whole_number
+from memscope.inputs.values import one_of, or_words, time_between, whole_number
+from memscope.isolation.limits import parse_limit_or_none
 
 REGULATOR = "regulator"
+PRIORITY = "priority"
 BEST_EFFORT = {
     "off": c_member("MS_NO_BEST_EFFORT"),
     "spare": c_member("MS_SPARE"),
@@ -58,14 +61,17 @@ class Regulator(Table):
         return {key: getattr(self, key) for key in type(self).model_fields}
 
 
-def _weight(value: object) -> int | None:
-    return None if fold(value) == "none" else whole_number(1, 1000)(value)
+def _weight(value: object) -> object:
+    return None if fold(value) == "none" else or_words(whole_number(1, 1000), PRIORITY)(value)
 
 
 class ActivityKeys(Table):
-    weight: Annotated[Sweep, Key(_weight, step=1, unset="none")] = Field(
+    weight: Annotated[Sweep, Key(_weight, step=1, unset="none", examples=(3, PRIORITY))] = Field(
         UNSET, description="In place of a budget: each CPU's part in the regulator's guaranteed total."
     )
+    write_budget: Annotated[
+        Sweep, Key(parse_limit_or_none, doubles=True, unit="MB/s", unset="none", examples=("200 MB/s", "10%"))
+    ] = Field(UNSET, description="The most that each CPU may write, whatever its `budget` leaves it.")
 
 
 class ExperimentKeys(Table):
@@ -79,8 +85,18 @@ def keys_of(settings: Settings) -> ExperimentKeys:
     return cast(ExperimentKeys, settings)
 
 
+def limits_writes(settings: Settings) -> str:
+    """The first role that has a `write_budget`; empty if none."""
+    roles = settings.roles.items()
+    return next((role for role, activity in roles if any(activity.sweeps()["write_budget"].items)), "")
+
+
+def _has_a_share(sweep: Sweep) -> bool:
+    return any(isinstance(item.first if isinstance(item, Range) else item, Fraction) for item in sweep.items)
+
+
 def called_for_by(settings: Settings) -> tuple[str, str] | None:
-    """The role and the key that need the regulator. A loop's budget alone does not: it can pace itself."""
+    """The role and the key that need the regulator. A loop's rate alone does not: it can pace itself."""
     if REGULATOR in settings.model_fields_set:
         return "", REGULATOR
     if keys_of(settings).timeline:
@@ -90,4 +106,7 @@ def called_for_by(settings: Settings) -> tuple[str, str] | None:
         for key, sweep in activity.sweeps().items():
             if key in keys and set(sweep.items) - {None, "none", False}:
                 return role, key
-    return None
+        if _has_a_share(activity.sweeps()["budget"]):
+            return role, "budget"
+    writer = limits_writes(settings)
+    return (writer, "write_budget") if writer else None

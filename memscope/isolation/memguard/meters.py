@@ -52,7 +52,8 @@ def _meter(machine: Machine, traffic: str) -> Meter:
         tuple((cpu, CountedEvent(each.name, each.type, each.config)) for cpu, each in events.items()),
         named.bytes,
         f"{traffic} as {named.bytes} B for each of {name}"
-        + (", which only stand in for traffic" if name in STAND_INS else ""),
+        + (", which only stand in for traffic" if name in STAND_INS else "")
+        + (", by default for this CPU" if named.assumed else ""),
     )
 
 

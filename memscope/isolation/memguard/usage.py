@@ -17,6 +17,10 @@ def _rate(counted: list[int], account: AccountPart, window: int) -> float:
     return 1000 * counted[window] / account["span"][window]
 
 
+def _write_rate(account: AccountPart, window: int) -> float:
+    return account["write_rate"][window] / 1e6 if "write_rate" in account else 0
+
+
 OF_AN_ACCOUNT: dict[Variable, _OfAWindow] = {
     Variable("budget_bandwidth", "MB/s", "the budget when the sample ended; NaN without one"): (
         lambda account, window: account["rate"][window] / 1e6 or math.nan
@@ -37,6 +41,16 @@ OF_AN_ACCOUNT: dict[Variable, _OfAWindow] = {
         lambda account, window: account["held"][window] / account["span"][window]
     ),
 }
+OF_WRITES: dict[Variable, _OfAWindow] = {
+    Variable("write_budget_bandwidth", "MB/s", "the budget for writes; NaN without one"): (
+        lambda account, window: _write_rate(account, window) or math.nan
+    ),
+    Variable("write_used_bandwidth", "MB/s", "writes that the regulator counted apart"): (
+        lambda account, window: (
+            _rate(account["written"], account, window) if "written" in account else math.nan
+        )
+    ),
+}
 
 
 def accounts_in(sample: Observation) -> list[AccountPart]:
@@ -51,23 +65,24 @@ def _of_each_cpu(value: _OfAWindow, sample: Observation) -> Value:
     return {account["cpus"][0]: value(account, sample.window) for account in own}
 
 
-def _of_a_role(role: str, variable: Variable, sample: Observation) -> Value:
+def _of_a_role(role: str, variable: Variable, value: _OfAWindow, sample: Observation) -> Value:
     """The rates of its copies add up, and their times are averaged."""
     copies = [account for account in accounts_in(sample) if account["role"] == role and account["follows"]]
-    values = [OF_AN_ACCOUNT[variable](account, sample.window) for account in copies]
+    values = [value(account, sample.window) for account in copies]
     if not values:
         return None
-    return sum(values) if variable.units == "MB/s" else sum(value / len(values) for value in values)
+    return sum(values) if variable.units == "MB/s" else sum(each / len(values) for each in values)
 
 
-def usage_readers(following: Iterable[str]) -> list[Reader]:
+def usage_readers(following: Iterable[str], *, of_writes: bool) -> list[Reader]:
     """Those along `cpu`, and the same for each of the roles whose budgets follow them."""
+    variables = OF_AN_ACCOUNT | (OF_WRITES if of_writes else {})
     readers = [
         replace(variable, along=("cpu",)).read(partial(_of_each_cpu, value))
-        for variable, value in OF_AN_ACCOUNT.items()
+        for variable, value in variables.items()
     ]
     for role in following:
-        for variable in OF_AN_ACCOUNT:
+        for variable, value in variables.items():
             own = replace(variable, name=f"{role}_{variable.name}", long_name=f"{variable.long_name}: {role}")
-            readers.append(own.read(partial(_of_a_role, role, variable)))
+            readers.append(own.read(partial(_of_a_role, role, variable, value)))
     return readers

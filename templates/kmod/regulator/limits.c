@@ -24,12 +24,65 @@ static bool changes(const struct change *change, unsigned int index)
                                      : index == change->program;
 }
 
-static struct ms_limit limit_after(const struct change *change, unsigned int index)
+/* What has been asked for one account. A rate that has a share is derived from that. */
+struct limits {
+    u64 rate, share, weight, write_rate, write_share;
+};
+
+static u64 share_of(u64 guaranteed, u64 share)
 {
-    if (change && changes(change, index))
-        return *change->limit;
-    return (struct ms_limit){.rate = holders[index].weight ? 0 : holders[index].ceiling,
-                             .weight = holders[index].weight};
+    return ms_divide(ms_divide(guaranteed, 1000) * share, MS_WHOLE_SHARE / 1000);
+}
+
+static struct limits limits_after(const struct change *change, unsigned int index, u64 guaranteed)
+{
+    const struct ms_limit *line = change && changes(change, index) ? change->limit : NULL;
+    const struct ms_holder *holder = &holders[index];
+    struct limits limits = {holder->weight ? 0 : holder->ceiling, holder->share, holder->weight,
+                            holder->write_rate, holder->write_share};
+
+    if (line && !line->writes) {
+        limits.rate = line->rate;
+        limits.share = line->share;
+        limits.weight = line->weight;
+    }
+    if (line && (line->writes || line->remove)) {
+        limits.write_rate = line->rate;
+        limits.write_share = line->share;
+    }
+    if (limits.share)
+        limits.rate = share_of(guaranteed, limits.share);
+    if (limits.write_share)
+        limits.write_rate = share_of(guaranteed, limits.write_share);
+    return limits;
+}
+
+/* For the checks, a priority is that of nice 0. */
+static u64 plain_weight(const struct limits *limits)
+{
+    return limits->weight == MS_BY_PRIORITY ? MS_WEIGHT_AT_NICE_0 : limits->weight;
+}
+
+static const char *objection_to(const struct limits *limits, const struct ms_limit_settings *given)
+{
+    const char *fault = NULL;
+
+    if (limits->rate || limits->share || limits->weight)
+        fault = ms_objection_to_rate(limits->rate, given->period);
+    if (fault || !(limits->write_rate || limits->write_share))
+        return fault;
+    if (!given->write_budgets)
+        return "before the first limit, write `write_budgets on` to `settings`";
+    return ms_objection_to_rate(limits->write_rate, given->period);
+}
+
+static void apply_limits(unsigned int index, const struct limits *limits)
+{
+    holders[index].weight = limits->weight;
+    holders[index].share = limits->share;
+    holders[index].write_share = limits->write_share;
+    ms_set_rates(index, limits->rate, 0);
+    ms_set_write_rate(index, limits->write_rate);
 }
 
 /*
@@ -40,28 +93,37 @@ static const char *divide(const struct change *change, const struct ms_limit_set
                           bool apply)
 {
     u64 weights = 0, rates = 0;
+    bool by_priority = false;
     unsigned int index;
 
     for (index = 0; index < ms_regulator.policy.count; index++) {
-        weights += limit_after(change, index).weight;
-        rates += limit_after(change, index).rate;
+        struct limits limits = limits_after(change, index, given->guaranteed);
+
+        if (limits.weight && !given->guaranteed)
+            return "weights need a total: write `guaranteed RATE` to `settings`";
+        if ((limits.share || limits.write_share) && !given->guaranteed)
+            return "percentages need a total: write `guaranteed RATE` to `settings`";
+        weights += plain_weight(&limits);
+        rates += limits.rate;
+        by_priority |= limits.weight == MS_BY_PRIORITY;
     }
-    if (weights && !given->guaranteed)
-        return "weights need a total: write `guaranteed RATE` to `settings`";
     if (given->guaranteed && rates > given->guaranteed)
         return "the rates would add up to more than the guaranteed total";
+    /* A mere look at the entries comes here too, and must not disturb the priorities' budgets. */
+    if (apply && (change || !by_priority))
+        ms_divide_by_priority(0);
     for (index = 0; index < ms_regulator.policy.count; index++) {
-        struct ms_limit limit = limit_after(change, index);
-        u64 rate = limit.weight ? ms_divide((given->guaranteed - rates) * limit.weight, weights)
-                                : limit.rate;
+        struct limits limits = limits_after(change, index, given->guaranteed);
 
-        if ((rate || limit.weight) && ms_objection_to_rate(rate, given->period))
-            return ms_objection_to_rate(rate, given->period);
-        if (apply && holders[index].open) {
-            holders[index].weight = limit.weight;
-            ms_set_rates(index, rate, 0);
-        }
+        if (limits.weight)
+            limits.rate = ms_divide((given->guaranteed - rates) * plain_weight(&limits), weights);
+        if (objection_to(&limits, given))
+            return objection_to(&limits, given);
+        if (apply && holders[index].open)
+            apply_limits(index, &limits);
     }
+    if (apply && by_priority)
+        ms_divide_by_priority(given->guaranteed - rates);
     return NULL;
 }
 
@@ -81,7 +143,9 @@ static void tidy(void)
     unsigned int index, open = 0;
 
     FOR_EACH_OPEN (index) {
-        if (holders[index].process && has_ended(holders[index].process))
+        bool unlimited = !holders[index].ceiling && !holders[index].write_rate;
+
+        if (unlimited || (holders[index].process && has_ended(holders[index].process)))
             ms_close_account(index);
         open += holders[index].open;
     }
@@ -137,7 +201,7 @@ static const char *make(const struct change *change, struct pid *process)
     unsigned int index;
 
     if (!fault && !ms_regulator.running && !change->limit->remove)
-        fault = ms_regulator_start(settings.period, settings.traffic);
+        fault = ms_regulator_start(settings.period, settings.traffic, settings.write_budgets);
     if (fault || !ms_regulator.running)
         return fault;
     ms_regulator_set_policy(settings.reclaim, settings.best_effort);
@@ -183,10 +247,11 @@ static const char *set_setting(char *text)
         return fault;
     if (given.period < MS_SHORTEST_PERIOD || given.period > MS_LONGEST_PERIOD)
         return "a period is from 100 us to 100 ms";
-    if (given.traffic >> MS_WRITES && !ms_regulator_plan.names[MS_WRITES])
+    if ((given.traffic >> MS_WRITES || given.write_budgets) && !ms_regulator_plan.names[MS_WRITES])
         return "the descriptor names no event for writes";
     if (ms_regulator.running &&
-        (given.period != settings.period || given.traffic != settings.traffic))
+        (given.period != settings.period || given.traffic != settings.traffic ||
+         given.write_budgets != settings.write_budgets))
         return "that cannot change while there are limits; remove them first";
     given.guaranteed = ms_min(given.guaranteed, MS_HIGHEST_RATE);
     fault = divide(NULL, &given, false);
@@ -205,16 +270,41 @@ static void show_name(struct seq_file *file, unsigned int index)
         seq_printf(file, "cpu %u", index);
 }
 
+static void show_amount(struct seq_file *file, unsigned int index, const char *what, u64 rate,
+                        unsigned int share)
+{
+    unsigned int percent = MS_WHOLE_SHARE / 100;
+
+    if (!rate)
+        return;
+    show_name(file, index);
+    if (!share)
+        seq_printf(file, "%s %llu B/s\n", what, rate);
+    else if (share % percent)
+        seq_printf(file, "%s %u.%04u%%\n", what, share / percent, share % percent);
+    else
+        seq_printf(file, "%s %u%%\n", what, share / percent);
+}
+
+static void show_weight(struct seq_file *file, unsigned int index)
+{
+    show_name(file, index);
+    if (holders[index].weight == MS_BY_PRIORITY)
+        seq_puts(file, " weight priority\n");
+    else
+        seq_printf(file, " weight %llu\n", holders[index].weight);
+}
+
 static void show_limits(struct seq_file *file)
 {
     unsigned int index;
 
     FOR_EACH_OPEN (index) {
-        show_name(file, index);
         if (holders[index].weight)
-            seq_printf(file, " weight %u\n", holders[index].weight);
+            show_weight(file, index);
         else
-            seq_printf(file, " %llu B/s\n", holders[index].ceiling);
+            show_amount(file, index, "", holders[index].ceiling, holders[index].share);
+        show_amount(file, index, " writes", holders[index].write_rate, holders[index].write_share);
     }
 }
 
@@ -227,6 +317,7 @@ static void show_settings(struct seq_file *file)
         seq_printf(file, "guaranteed %llu B/s\n", settings.guaranteed);
     else
         seq_puts(file, "guaranteed none\n");
+    seq_printf(file, "write_budgets %s\n", ms_switch_words[settings.write_budgets]);
 }
 
 static void show_usage(struct seq_file *file)
@@ -235,14 +326,14 @@ static void show_usage(struct seq_file *file)
 
     ms_settle_all();
     seq_puts(file, "kind id time_ns budget_Bps used_B reclaimed_B best_effort_B forgiven_B "
-                   "regulated_ns overflows\n");
+                   "regulated_ns overflows write_budget_Bps written_B\n");
     FOR_EACH_OPEN (index) {
         struct ms_usage usage = ms_usage_of(index);
 
         show_name(file, index);
-        seq_printf(file, " %llu %llu %llu %llu %llu %llu %llu %llu\n", usage.span, usage.rate,
-                   usage.used, usage.reclaimed, usage.best_effort, usage.forgiven, usage.held,
-                   usage.overflows);
+        seq_printf(file, " %llu %llu %llu %llu %llu %llu %llu %llu %llu %llu\n", usage.span,
+                   usage.rate, usage.used, usage.reclaimed, usage.best_effort, usage.forgiven,
+                   usage.held, usage.overflows, usage.write_rate, usage.written);
     }
 }
 

@@ -12,6 +12,7 @@ static const struct unit rate_units[] = {
     {"b/s", 1},         {"kb/s", 1000},     {"mb/s", 1000000},  {"gb/s", 1000000000},
     {"kib/s", 1 << 10}, {"mib/s", 1 << 20}, {"gib/s", 1 << 30}, {NULL, 0},
 };
+static const struct unit share_units[] = {{"%", MS_WHOLE_SHARE / 100}, {NULL, 0}};
 static const struct unit time_units[] = {{"ns", 1}, {"us", 1000}, {"ms", 1000000}, {NULL, 0}};
 
 const char *const ms_switch_words[] = {"off", "on", NULL};
@@ -94,6 +95,16 @@ const char *ms_parse_rate(char *text, u64 *rate)
     return rate_from(word, text, rate);
 }
 
+static const char *amount_from(char *word, char *rest, struct ms_limit *limit)
+{
+    if (!strchr(word, '%') && !strchr(rest, '%'))
+        return rate_from(word, rest, &limit->rate);
+    if (!quantity(word, rest, share_units, &limit->share) || !limit->share ||
+        limit->share > MS_WHOLE_SHARE)
+        return "a percentage is above 0 and at most 100; write it like 25%";
+    return NULL;
+}
+
 const char *ms_parse_limit(char *text, struct ms_limit *limit)
 {
     char *kind = next_word(&text), *which = next_word(&text), *word = next_word(&text);
@@ -101,11 +112,18 @@ const char *ms_parse_limit(char *text, struct ms_limit *limit)
     *limit = (struct ms_limit){.cpus = is(kind, "cpu") ? which : NULL, .remove = is(word, "none")};
     if (!*word || !(limit->cpus || (is(kind, "pid") && whole_number(which, &limit->process))))
         return "write `cpu LIST` or `pid NUMBER`, and then a rate, `weight NUMBER` or `none`";
-    if (!is(word, "weight"))
-        return rate_from(word, text, &limit->rate);
-    if (!whole_number(next_word(&text), &limit->weight) || *next_word(&text) || !limit->weight ||
-        limit->weight > MOST_WEIGHT)
-        return "a weight is a whole number from 1 to 1000";
+    limit->writes = is(word, "writes");
+    if (limit->writes)
+        word = next_word(&text);
+    if (limit->writes || !is(word, "weight"))
+        return amount_from(word, text, limit);
+    word = next_word(&text);
+    if (is(word, "priority"))
+        limit->weight = MS_BY_PRIORITY;
+    else if (!whole_number(word, &limit->weight) || limit->weight > MOST_WEIGHT)
+        limit->weight = 0;
+    if (!limit->weight || *next_word(&text))
+        return "a weight is a whole number from 1 to 1000, or `priority`";
     return NULL;
 }
 
@@ -134,6 +152,10 @@ const char *ms_parse_setting(char *text, struct ms_limit_settings *settings)
         settings->reclaim = (place = choice(word, text, ms_switch_words)) > 0;
         return place < 0 ? "reclaim is on or off" : NULL;
     }
+    if (is(name, "write_budgets")) {
+        settings->write_budgets = (place = choice(word, text, ms_switch_words)) > 0;
+        return place < 0 ? "write_budgets is on or off" : NULL;
+    }
     if (is(name, "best_effort")) {
         settings->best_effort = place = choice(word, text, ms_best_effort_words);
         return place < 0 ? "best_effort is off, spare or proportional" : NULL;
@@ -142,5 +164,5 @@ const char *ms_parse_setting(char *text, struct ms_limit_settings *settings)
         settings->traffic = (place = choice(word, text, ms_traffic_words)) + 1;
         return place < 0 ? "counts is reads, writes or both" : NULL;
     }
-    return "the settings are period, counts, reclaim, best_effort and guaranteed";
+    return "the settings are period, counts, write_budgets, reclaim, best_effort and guaranteed";
 }

@@ -4,17 +4,24 @@
 
 #include "regulation.h"
 
-/* `cpu LIST` or `pid NUMBER`, and then a rate, `weight NUMBER` or `none`. */
+#define MS_WHOLE_SHARE 1000000
+
+/*
+ * `cpu LIST` or `pid NUMBER`, and then `weight NUMBER`, `weight priority`, an amount, or `writes`
+ * and an amount. That is a rate, a percentage or `none`.
+ */
 struct ms_limit {
     const char *cpus; /* within the text; NULL for a process */
     u64 process;
     u64 rate, weight;
-    bool remove;
+    u64 share;   /* of the guaranteed total, in parts of MS_WHOLE_SHARE */
+    bool writes; /* it is about the limit on writes alone */
+    bool remove; /* no limit is to be left */
 };
 
 struct ms_limit_settings {
     u64 period, traffic, guaranteed;
-    bool reclaim;
+    bool reclaim, write_budgets;
     enum ms_best_effort best_effort;
 };
 

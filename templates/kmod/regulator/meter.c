@@ -39,6 +39,7 @@ const char *ms_meter_open(struct ms_meter *meter, unsigned int cpu, u64 traffic,
             break;
         }
         meter->counters[meter->count].event = event;
+        meter->counters[meter->count].kind = kind;
         meter->counters[meter->count].bytes = wanted->bytes;
         meter->counters[meter->count++].counted = 0;
         if (event->state != PERF_EVENT_STATE_ACTIVE)
@@ -68,10 +69,9 @@ bool ms_meter_works(const struct ms_meter *meter)
     return true;
 }
 
-u64 ms_meter_stop(struct ms_meter *meter)
+void ms_meter_stop(struct ms_meter *meter, u64 moved[MS_KINDS_OF_TRAFFIC])
 {
     unsigned int i;
-    u64 bytes = 0;
 
     for (i = 0; i < meter->count; i++) {
         struct perf_event *event = meter->counters[i].event;
@@ -79,19 +79,19 @@ u64 ms_meter_stop(struct ms_meter *meter)
 
         event->pmu->stop(event, PERF_EF_UPDATE);
         meter->counters[i].counted = local64_read(&event->count);
-        bytes += (meter->counters[i].counted - before) * meter->counters[i].bytes;
+        moved[meter->counters[i].kind] =
+            (meter->counters[i].counted - before) * meter->counters[i].bytes;
     }
-    return bytes;
 }
 
-void ms_meter_start(struct ms_meter *meter, u64 allowance, u64 step)
+void ms_meter_start(struct ms_meter *meter, const u64 until[MS_KINDS_OF_TRAFFIC])
 {
     unsigned int i;
 
     for (i = 0; i < meter->count; i++) {
         struct perf_event *event = meter->counters[i].event;
-        u64 share = ms_max(ms_divide(allowance, meter->count), step);
-        u64 events = ms_min(ms_divide(share, meter->counters[i].bytes), FARTHEST) + 1;
+        u64 bytes = until[meter->counters[i].kind];
+        u64 events = ms_min(ms_divide(bytes, meter->counters[i].bytes), FARTHEST) + 1;
 
         /* perf would stop a counter that interrupts this often. */
         event->hw.interrupts = 0;

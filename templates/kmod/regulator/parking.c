@@ -34,7 +34,7 @@ static bool may_run(int account)
     struct ms_policy *policy = &ms_regulator.policy;
 
     return account < 0 || !ms_regulator.running ||
-           ms_policy_allowance(policy, &policy->accounts[account]);
+           (ms_write_allowance(account) && ms_policy_allowance(policy, &policy->accounts[account]));
 }
 
 static void enlist(struct sleeper *sleeper, int account)
@@ -125,7 +125,7 @@ static struct task_struct *release_one(void)
     unsigned long flags;
 
     raw_spin_lock_irqsave(&ms_regulator.lock, flags);
-    ms_regulator.policy.news = false;
+    ms_regulator.policy.news = ms_regulator.writes.news = false;
     list_for_each_entry (sleeper, &sleepers, link) {
         if (!sleeper->released && may_run(sleeper->account)) {
             task = sleeper->task;

@@ -36,8 +36,10 @@ enum occasion {
 
 static DEFINE_PER_CPU(struct cpu_state, cpu_states);
 static struct ms_policy *const policy = &ms_regulator.policy;
+static struct ms_policy *const writes = &ms_regulator.writes;
 static struct tracepoint *switches;
 static int hotplug_state;
+static const u64 nothing[MS_KINDS_OF_TRAFFIC];
 
 /* It only compares pointers, so it needs no lock. */
 int ms_follower_of(struct task_struct *task)
@@ -91,7 +93,11 @@ int ms_running_account(void)
 
 void ms_advance(void)
 {
-    ms_policy_advance(policy, ms_divide(ktime_get_ns() - ms_regulator.origin, ms_regulator.period));
+    u64 period = ms_divide(ktime_get_ns() - ms_regulator.origin, ms_regulator.period);
+
+    ms_policy_advance(policy, period);
+    if (ms_regulator.write_budgets)
+        ms_policy_advance(writes, period);
 }
 
 static void note_fault(const char *fault)
@@ -100,10 +106,21 @@ static void note_fault(const char *fault)
         ms_regulator.faulty_cpu = raw_smp_processor_id();
 }
 
-static void leave(struct cpu_state *local, u64 used)
+/* Whether it is charged to the budgets. */
+static bool counts(enum ms_traffic kind)
 {
+    return ms_regulator.traffic >> kind & 1;
+}
+
+static void leave(struct cpu_state *local, const u64 moved[MS_KINDS_OF_TRAFFIC])
+{
+    u64 used =
+        (counts(MS_READS) ? moved[MS_READS] : 0) + (counts(MS_WRITES) ? moved[MS_WRITES] : 0);
+
     if (local->account >= 0)
         ms_policy_leave(policy, &policy->accounts[local->account], local->joined, used);
+    if (local->account >= 0 && ms_regulator.write_budgets)
+        ms_policy_leave(writes, &writes->accounts[local->account], local->joined, moved[MS_WRITES]);
     local->account = -1;
     local->exhausted = local->thread_armed = false;
 }
@@ -122,11 +139,46 @@ static u64 throttle(struct cpu_state *local, struct task_struct *task, u64 budge
     return local->thread_armed ? OVERRUN(budget) : MS_UNLIMITED;
 }
 
+/* What one of the counters that share an account's allowance may count before it overflows. */
+static u64 part_of(u64 allowance, const struct ms_account *account, unsigned int counters)
+{
+    return ms_max(ms_divide(allowance, account->users * counters),
+                  ms_min(allowance, account->budget / FINEST_PART));
+}
+
+/* Joins this CPU's account, and says when its counters are to overflow. */
+static void join(struct cpu_state *local, struct task_struct *task, enum occasion occasion,
+                 u64 until[MS_KINDS_OF_TRAFFIC])
+{
+    struct ms_account *account = &policy->accounts[local->account];
+    struct ms_account *written = &writes->accounts[local->account];
+    u64 allowance, writable;
+    unsigned int kind;
+
+    local->joined = ms_policy_join(policy, account);
+    if (ms_regulator.write_budgets)
+        ms_policy_join(writes, written);
+    allowance = ms_policy_allowance(policy, account);
+    writable = ms_write_allowance(local->account);
+    local->exhausted = (!allowance || !writable) && occasion != RESUMING;
+    if (local->exhausted) {
+        u64 overrun = throttle(local, task, allowance ? written->budget : account->budget);
+
+        until[MS_READS] = until[MS_WRITES] = ms_divide(overrun, local->meter.count);
+        return;
+    }
+    for (kind = 0; kind < MS_KINDS_OF_TRAFFIC; kind++)
+        if (counts(kind))
+            until[kind] = part_of(allowance, account, counts(MS_READS) + counts(MS_WRITES));
+    if (ms_regulator.write_budgets)
+        until[MS_WRITES] = ms_min(until[MS_WRITES], part_of(writable, written, 1));
+}
+
 /* Under the lock: charges what this CPU has counted, and arms it for the task that runs next. */
 static void settle(struct cpu_state *local, struct task_struct *task, enum occasion occasion)
 {
     bool second_overflow = occasion == OVERFLOW && local->exhausted;
-    u64 allowance = MS_UNLIMITED, step = 0;
+    u64 moved[MS_KINDS_OF_TRAFFIC] = {0}, until[] = {MS_UNLIMITED, MS_UNLIMITED};
     int next;
 
     if (!local->live)
@@ -139,32 +191,27 @@ static void settle(struct cpu_state *local, struct task_struct *task, enum occas
     }
     if (!ms_meter_works(&local->meter)) {
         note_fault("its counter stopped: something else is using the PMU");
-        leave(local, 0);
+        leave(local, nothing);
         return;
     }
-    leave(local, ms_meter_stop(&local->meter));
+    ms_meter_stop(&local->meter, moved);
+    leave(local, moved);
+    /* These two occasions mostly meet the task that does the work, and not one that looks in. */
+    if (next >= 0 && (occasion == TICK || occasion == OVERFLOW))
+        ms_note_priority(next, task);
     if (occasion == TICK)
         ms_advance();
     local->account = next;
-    if (local->account >= 0) {
-        struct ms_account *account = &policy->accounts[local->account];
-
-        local->joined = ms_policy_join(policy, account);
-        allowance = ms_policy_allowance(policy, account);
-        local->exhausted = !allowance && occasion != RESUMING;
-        step = ms_min(allowance, account->budget / FINEST_PART);
-        allowance = ms_divide(allowance, account->users);
-        if (local->exhausted)
-            allowance = throttle(local, task, account->budget);
-        /*
-         * After a second overflow, wait for the tick: overflow interrupts that trigger each other
-         * would monopolise the CPU.
-         */
-        if (local->exhausted && second_overflow)
-            allowance = MS_UNLIMITED;
-    }
-    ms_meter_start(&local->meter, allowance, step);
-    if (policy->news && occasion != TICK && ms_anyone_parked())
+    if (next >= 0)
+        join(local, task, occasion, until);
+    /*
+     * After a second overflow, wait for the tick: overflow interrupts that trigger each other would
+     * monopolise the CPU.
+     */
+    if (local->exhausted && second_overflow)
+        until[MS_READS] = until[MS_WRITES] = MS_UNLIMITED;
+    ms_meter_start(&local->meter, until);
+    if ((policy->news || writes->news) && occasion != TICK && ms_anyone_parked())
         irq_work_queue(&local->wake);
 }
 
@@ -243,6 +290,7 @@ bool ms_port_hold(void)
 static int start_cpu(unsigned int cpu)
 {
     struct cpu_state *local = this_cpu_ptr(&cpu_states);
+    u64 counted = ms_regulator.traffic | ms_regulator.write_budgets << MS_WRITES;
     const char *failure;
 
     if (cpu >= ms_plan.cpu_limit || !ms_regulator_plan.events[cpu][MS_READS].bytes)
@@ -250,7 +298,7 @@ static int start_cpu(unsigned int cpu)
     local->account = -1;
     ms_init_hard_work(&local->overflow, after_overflow);
     ms_init_hard_work(&local->wake, wake);
-    failure = ms_meter_open(&local->meter, cpu, ms_regulator.traffic, on_overflow);
+    failure = ms_meter_open(&local->meter, cpu, counted, on_overflow);
     if (!failure && !ms_start_throttle_thread(&local->thread, cpu)) {
         ms_meter_close(&local->meter);
         failure = "its thread cannot be started";
@@ -276,7 +324,7 @@ static int stop_cpu(unsigned int cpu)
         return 0;
     raw_spin_lock_irq(&ms_regulator.lock);
     settle(local, current, ORDINARY);
-    leave(local, 0);
+    leave(local, nothing);
     local->live = false;
     if (ms_regulator.running && ms_regulator.exempt[0])
         note_fault("it went offline");

@@ -9,6 +9,7 @@ struct ms_regulator ms_regulator = {.lock = __RAW_SPIN_LOCK_UNLOCKED(ms_regulato
 DEFINE_MUTEX(ms_regulator_mutex);
 
 static struct ms_policy *const policy = &ms_regulator.policy;
+static struct ms_policy *const writes = &ms_regulator.writes;
 
 static u64 budget_for(u64 rate, u64 period)
 {
@@ -30,23 +31,109 @@ static u64 rate_of(const struct ms_holder *holder)
                                            : holder->wish | holder->ceiling;
 }
 
-void ms_set_rates(unsigned int index, u64 ceiling, u64 wish)
+/* Under the lock. */
+static void follow_rates(unsigned int index)
+{
+    const struct ms_holder *holder = &ms_regulator.holders[index];
+    u64 period = ms_regulator.period;
+
+    ms_policy_set(policy, &policy->accounts[index], budget_for(rate_of(holder), period));
+    ms_policy_set(writes, &writes->accounts[index], budget_for(holder->write_rate, period));
+}
+
+static void set_rates(unsigned int index, u64 ceiling, u64 wish, u64 write_rate)
 {
     struct ms_holder *holder = &ms_regulator.holders[index];
-    bool first = !rate_of(holder) && (ceiling || wish);
+    bool first = (!rate_of(holder) && (ceiling || wish)) || (!holder->write_rate && write_rate);
 
     /* Traffic from before the limit was set must not count as debt. */
     if (first)
         ms_settle_all();
     raw_spin_lock_irq(&ms_regulator.lock);
-    holder->ceiling = ceiling;
+    /* A ceiling that follows a priority may have changed since the caller read it. */
+    if (!ms_regulator.divided || !holder->weight)
+        holder->ceiling = ceiling;
     holder->wish = wish;
-    ms_policy_set(policy, &policy->accounts[index],
-                  budget_for(rate_of(holder), ms_regulator.period));
+    holder->write_rate = write_rate;
+    follow_rates(index);
     raw_spin_unlock_irq(&ms_regulator.lock);
     /* The counters are still armed for no limit. */
     if (first)
         ms_settle_all();
+}
+
+void ms_set_rates(unsigned int index, u64 ceiling, u64 wish)
+{
+    set_rates(index, ceiling, wish, ms_regulator.holders[index].write_rate);
+}
+
+void ms_set_write_rate(unsigned int index, u64 rate)
+{
+    set_rates(index, ms_regulator.holders[index].ceiling, ms_regulator.holders[index].wish, rate);
+}
+
+u64 ms_write_allowance(unsigned int index)
+{
+    return ms_policy_allowance(writes, &writes->accounts[index]);
+}
+
+static u64 weight_of(const struct ms_holder *holder)
+{
+    u32 weight = MS_WEIGHT_AT_NICE_0 << 10; /* with a fraction, so that rounding does not add up */
+    int nice;
+
+    if (holder->weight != MS_BY_PRIORITY)
+        return holder->weight;
+    for (nice = holder->nice; nice < 0; nice++)
+        weight = weight / 4 * 5;
+    for (nice = holder->nice; nice > 0; nice--)
+        weight = weight / 5 * 4;
+    return (weight + 512) >> 10;
+}
+
+/* Under the lock. Each first gets the lowest budget, since priorities lie up to 6000 times apart.
+ */
+static void divide_by_weight(void)
+{
+    u64 least = ms_divide(ms_regulator_plan.least_budget * NSEC_PER_SEC, ms_regulator.period);
+    struct ms_holder *holders = ms_regulator.holders;
+    u64 rest = ms_regulator.divided, weights = 0;
+    unsigned int index;
+
+    least = ms_max(least, ms_regulator_plan.least_rate);
+    for (index = 0; index < policy->count; index++) {
+        weights += weight_of(&holders[index]);
+        if (holders[index].weight)
+            rest -= ms_min(rest, least);
+    }
+    for (index = 0; index < policy->count; index++) {
+        if (!holders[index].weight)
+            continue;
+        holders[index].ceiling = least + ms_divide(rest * weight_of(&holders[index]), weights);
+        follow_rates(index);
+    }
+}
+
+void ms_divide_by_priority(u64 rate)
+{
+    raw_spin_lock_irq(&ms_regulator.lock);
+    ms_regulator.divided = ms_min(rate, MS_HIGHEST_RATE);
+    if (rate)
+        divide_by_weight();
+    raw_spin_unlock_irq(&ms_regulator.lock);
+}
+
+void ms_note_priority(unsigned int index, struct task_struct *task)
+{
+    struct ms_holder *holder = &ms_regulator.holders[index];
+    /* A real-time or deadline task comes before every nice value. */
+    int nice = task->normal_prio < MAX_RT_PRIO ? MIN_NICE : task_nice(task);
+
+    if (holder->weight != MS_BY_PRIORITY || holder->nice == nice)
+        return;
+    holder->nice = nice;
+    if (ms_regulator.divided)
+        divide_by_weight();
 }
 
 void ms_regulator_set_policy(bool reclaim, enum ms_best_effort best_effort)
@@ -73,13 +160,16 @@ void ms_close_account(unsigned int index)
 
     WRITE_ONCE(holder->process, NULL);
     WRITE_ONCE(holder->open, false);
+    WRITE_ONCE(holder->weight, 0);
     ms_set_rates(index, 0, 0);
+    ms_set_write_rate(index, 0);
     /* After these two calls, no CPU and no sleeping task refers to the account. */
     ms_settle_all();
     ms_release_parked();
     raw_spin_lock_irq(&ms_regulator.lock);
     *holder = (struct ms_holder){0};
     policy->accounts[index] = (struct ms_account){.period = policy->period};
+    writes->accounts[index] = (struct ms_account){.period = writes->period};
     raw_spin_unlock_irq(&ms_regulator.lock);
     put_pid(process);
 }
@@ -99,13 +189,22 @@ struct ms_usage ms_usage_of(unsigned int index)
         .best_effort = account->best_effort,
         .forgiven = account->forgiven,
         .overflows = holder->overflows,
+        .write_rate = holder->write_rate,
+        .written = writes->accounts[index].used,
     };
     usage.held = holder->held + (holder->parked ? usage.span - holder->held_since : 0);
     raw_spin_unlock_irq(&ms_regulator.lock);
     return usage;
 }
 
-const char *ms_regulator_start(u64 period, u64 traffic)
+static void empty(struct ms_policy *books, u64 period)
+{
+    memset(books->accounts, 0, books->count * sizeof(*books->accounts));
+    *books = (struct ms_policy){books->accounts, books->count};
+    books->longest_debt = ms_divide(LONGEST_DEBT, period);
+}
+
+const char *ms_regulator_start(u64 period, u64 traffic, bool write_budgets)
 {
     const char *fault;
 
@@ -115,11 +214,12 @@ const char *ms_regulator_start(u64 period, u64 traffic)
         return "it needs a period from 100 us to 100 ms, and some traffic to count";
     if (10ULL * hrtimer_resolution > period)
         return "the kernel's timers are too coarse; it needs CONFIG_HIGH_RES_TIMERS";
-    memset(policy->accounts, 0, policy->count * sizeof(*policy->accounts));
-    *policy = (struct ms_policy){policy->accounts, policy->count};
-    policy->longest_debt = ms_divide(LONGEST_DEBT, period);
+    empty(policy, period);
+    empty(writes, period);
     ms_regulator.period = period;
     ms_regulator.traffic = traffic;
+    ms_regulator.write_budgets = write_budgets;
+    ms_regulator.divided = 0;
     ms_regulator.origin = ktime_get_ns();
     ms_regulator.fault = NULL;
     ms_regulator.running = true;
@@ -151,6 +251,7 @@ void ms_regulator_stop(void)
 static void free_books(void)
 {
     vfree(policy->accounts);
+    vfree(writes->accounts);
     vfree(ms_regulator.holders);
 }
 
@@ -158,10 +259,11 @@ int ms_regulator_open(void)
 {
     int error = -ENOMEM;
 
-    policy->count = 2 * ms_plan.cpu_limit + SPARE_ACCOUNTS;
+    policy->count = writes->count = 2 * ms_plan.cpu_limit + SPARE_ACCOUNTS;
     policy->accounts = vzalloc(policy->count * sizeof(*policy->accounts));
+    writes->accounts = vzalloc(writes->count * sizeof(*writes->accounts));
     ms_regulator.holders = vzalloc(policy->count * sizeof(*ms_regulator.holders));
-    if (policy->accounts && ms_regulator.holders)
+    if (policy->accounts && writes->accounts && ms_regulator.holders)
         error = ms_controls_open();
     if (error)
         free_books();

@@ -38,6 +38,7 @@ struct ms_meter {
     unsigned int count;
     struct {
         struct perf_event *event;
+        enum ms_traffic kind;
         u64 bytes, counted;
     } counters[MS_KINDS_OF_TRAFFIC];
 };
@@ -48,10 +49,10 @@ const char *ms_meter_open(struct ms_meter *meter, unsigned int cpu, u64 traffic,
 void ms_meter_close(struct ms_meter *meter);
 /* The rest need interrupts off. Each stop is followed by a start. */
 bool ms_meter_works(const struct ms_meter *meter);
-/* Returns the bytes since the last stop. */
-u64 ms_meter_stop(struct ms_meter *meter);
-/* Overflows by the time that `allowance` is used, but not before `step`. */
-void ms_meter_start(struct ms_meter *meter, u64 allowance, u64 step);
+/* Gives the bytes since the last stop, of each kind that it counts. */
+void ms_meter_stop(struct ms_meter *meter, u64 moved[MS_KINDS_OF_TRAFFIC]);
+/* Overflows once that many bytes of either kind have been moved. */
+void ms_meter_start(struct ms_meter *meter, const u64 until[MS_KINDS_OF_TRAFFIC]);
 
 /* regulator.c */
 
@@ -63,7 +64,10 @@ struct ms_holder {
     bool open;
     struct pid *process; /* the process that the account follows */
     u64 ceiling, wish;   /* rates: the host's, and the holder's own */
-    unsigned int weight; /* limits.c derives the ceiling from it */
+    u64 write_rate;
+    u64 weight;             /* the ceiling is derived from it */
+    u64 share, write_share; /* limits.c derives the two rates from these */
+    int nice;               /* of the task that was last seen to run for it */
     unsigned int parked;
     u64 held, held_since, overflows;
 };
@@ -72,10 +76,13 @@ struct ms_regulator {
     /* Taken inside the scheduler, so nothing under it may wake a task or print. */
     raw_spinlock_t lock;
     struct ms_policy policy;
+    /* With `write_budgets`, each account has a second one here. These lend and borrow nothing. */
+    struct ms_policy writes;
     struct ms_holder *holders;
     unsigned int followed; /* no holder from here on follows a process */
-    bool running;
+    bool running, write_budgets;
     u64 period, origin, traffic;
+    u64 divided; /* the rate that the weights divide, if some follow priorities; else 0 */
     /*
      * The process that runs a campaign, and its ancestors, which carry its connection to the
      * runner.
@@ -90,15 +97,23 @@ extern struct ms_regulator ms_regulator;
 extern struct mutex ms_regulator_mutex;
 
 /* Both return NULL, or the reason for the failure. Starting empties every account. */
-const char *ms_regulator_start(u64 period, u64 traffic);
+const char *ms_regulator_start(u64 period, u64 traffic, bool write_budgets);
 const char *ms_objection_to_rate(u64 rate, u64 period);
 void ms_regulator_stop(void);
 void ms_regulator_set_policy(bool reclaim, enum ms_best_effort best_effort);
 void ms_open_account(unsigned int index, struct pid *process);
 void ms_close_account(unsigned int index);
 void ms_set_rates(unsigned int index, u64 ceiling, u64 wish);
+void ms_set_write_rate(unsigned int index, u64 rate);
+/* From now on the holders' weights divide this rate, whenever a priority changes. 0 ends that. */
+void ms_divide_by_priority(u64 rate);
 /* Totals since it was opened, with the time as `span`. */
 struct ms_usage ms_usage_of(unsigned int index);
+
+/* These two are called under the lock. */
+void ms_note_priority(unsigned int index, struct task_struct *task);
+/* As ms_policy_allowance(). */
+u64 ms_write_allowance(unsigned int index);
 
 /* percpu.c */
 

@@ -19,7 +19,7 @@ static u64 sample, next_phase;
 
 static unsigned long phase_bytes(void)
 {
-    return sizeof(struct ms_phase) + call.account_count * sizeof(u64);
+    return sizeof(struct ms_phase) + call.account_count * sizeof(struct ms_budget);
 }
 
 static const struct ms_phase *phase_at(unsigned long index)
@@ -40,8 +40,15 @@ static void follow_phases(void)
         const struct ms_phase *phase = phase_at(next_phase++);
 
         ms_regulator_set_policy(phase->reclaim, phase->best_effort);
-        for (i = 0; i < call.account_count; i++)
-            ms_set_rates(accounts[i], phase->rates[i], ms_regulator.holders[accounts[i]].wish);
+        ms_divide_by_priority(0);
+        for (i = 0; i < call.account_count; i++) {
+            struct ms_holder *holder = &ms_regulator.holders[accounts[i]];
+
+            holder->weight = phase->budgets[i].weight;
+            ms_set_rates(accounts[i], phase->budgets[i].rate, holder->wish);
+            ms_set_write_rate(accounts[i], phase->budgets[i].write_rate);
+        }
+        ms_divide_by_priority(phase->divided);
     }
 }
 
@@ -67,6 +74,8 @@ static void mark(bool opening)
             .forgiven = now.forgiven - kept->forgiven,
             .held = now.held - kept->held,
             .overflows = now.overflows - kept->overflows,
+            .write_rate = now.write_rate,
+            .written = now.written - kept->written,
         };
     }
     sample += !opening;
@@ -105,6 +114,16 @@ static void end(void)
     owner = NULL;
 }
 
+static const char *objection_to(const struct ms_budget *budget)
+{
+    const char *fault = budget->rate ? ms_objection_to_rate(budget->rate, call.period) : NULL;
+
+    if (fault || !budget->write_rate)
+        return fault;
+    return call.write_budgets ? ms_objection_to_rate(budget->write_rate, call.period)
+                              : "a budget is for writes, which it was not asked to count apart";
+}
+
 static const char *check(void)
 {
     unsigned int i, phase, followers = ms_plan.cpu_limit;
@@ -116,8 +135,7 @@ static const char *check(void)
         else if (accounts[i] >= ms_plan.cpu_limit || !cpu_online(accounts[i]))
             return "a CPU with a budget is not online";
         for (phase = 0; !fault && phase < call.phase_count; phase++)
-            if (phase_at(phase)->rates[i])
-                fault = ms_objection_to_rate(phase_at(phase)->rates[i], call.period);
+            fault = objection_to(&phase_at(phase)->budgets[i]);
     }
     return fault;
 }
@@ -136,7 +154,7 @@ static const char *begin(void)
         copy_from_user(phases, u64_to_user_ptr(call.phases), call.phase_count * phase_bytes()))
         return "its tables cannot be read";
     exempt_ancestors();
-    fault = check() ?: ms_regulator_start(call.period, call.traffic);
+    fault = check() ?: ms_regulator_start(call.period, call.traffic, call.write_budgets);
     if (fault)
         return fault;
     sample = next_phase = 0;

@@ -83,7 +83,9 @@ class HardwareLedger(Ledger):
         """Bytes a second."""
         hardware = self.hardware
         if regulation := regulation_of(point):
-            return regulation.phases[0].rates[0] * hardware.regulated
+            budget = regulation.phases[0].budgets[0]
+            # Half of what `modify` moves is written.
+            return (budget.rate or 2 * budget.write_rate) * hardware.regulated
         if work.budget:
             return work.budget * hardware.paced
         rate = 20e9 if work.mapping in ("cached", *hardware.cached_anyway) else 0.5e9

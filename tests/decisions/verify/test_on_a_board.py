@@ -33,6 +33,6 @@ def test_memories_that_wrap_drop_writes_or_mirror_another_are_found(tmp_path):
 def test_in_qemu_flushes_and_mappings_fail_and_the_pools_pass(tmp_path):
     verdicts = {name: check["verdict"] for name, check in verify("qemu-arm64", tmp_path).items()}
     expected = {"flush": "fail", "uncached": "fail", "pools-hold": "pass", "pools-alias": "pass"}
-    expected |= {"events": "skipped", "regulator": "skipped"}
+    expected |= {"events": "skipped", "regulator": "fail", "cache-ways": "skipped"}
     assert {name: verdicts[name] for name in expected} == expected
     assert verdicts["ports"] != "skipped"

@@ -13,7 +13,7 @@ class Regulator(Check):
     name = "regulator"
     says = "The regulator holds a loop to its budget"
     cause = (
-        "The descriptor's event or its bytes are not the traffic, or the PMU's overflow interrupt does not"
+        "The regulator's event or its bytes are not the traffic, or the PMU's overflow interrupt does not"
         " arrive. A budget then stands for another rate than it says."
     )
     remedy = (
@@ -28,18 +28,33 @@ class Regulator(Check):
 
     def conclude(self, bench: Bench, evidence: Evidence) -> Outcome:
         named = {parse_event(each.event) for each in bench.machine.traffic.values()}
-        if stand_in := next((event for event in STAND_INS if event in named), None):
+        stand_in = next((event for event in STAND_INS if event in named), None)
+        if stand_in and not bench.machine.emulated:
             raise SkippedError(f"the regulator counts {stand_in} here, which a loop's bytes cannot confirm")
         campaign = shipped_campaign(self.name)
-        if bench.refusal(campaign):
-            campaign = without(campaign, "regulator-both")
+        if stand_in or bench.refusal(campaign):
+            campaign = without(without(campaign, "regulator-both"), "regulator-writes")
+        if stand_in:
+            _fit_to_an_emulator(campaign, bench)
         if refusal := bench.refusal(campaign):
             raise SkippedError(refusal)
         try:
             evidence = bench.measure(self.name, campaign)
         except MemscopeError as fault:
             return self.outcome((), failures=[fault.cause.partition("\n")[0]])
-        return self.outcome(evidence.numbers, failures=evidence.failures)
+        cause = f"A budget has no effect on traffic as such: the regulator counts {stand_in} in its place."
+        return self.outcome(evidence.numbers, failures=evidence.failures, cause=cause if stand_in else "")
+
+
+def _fit_to_an_emulator(campaign: Written, bench: Bench) -> None:
+    """It takes only long periods, and large budgets. This one leaves a quarter of a gigahertz."""
+    budget = max(each.bytes for each in bench.machine.traffic.values()) * 250
+    experiment, (claim,) = campaign["experiment"]["regulator"], campaign["claim"]
+    experiment["observed"]["budget"] = f"{budget} MB/s"
+    experiment["regulator"]["period"] = "10 ms"
+    experiment["samples"] = 4
+    claim["says"] = f"A reader's bandwidth under a budget of {budget} MB/s"
+    claim["holds"] = f"{0.9 * budget:.0f} MB/s < bandwidth < {1.1 * budget:.0f} MB/s"
 
 
 CHECK = Regulator()
