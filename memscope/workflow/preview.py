@@ -17,6 +17,7 @@ def preview(campaign: Campaign, platform: Platform, options: Options, say: Say) 
         if is_described(platform) and not (options.ssh or platform.is_local):
             port: Port = "user" if platform.descriptor.engine == "user" else "kernel"
             return Planned.make(campaign, options.only, platform, described(platform), None, port)
+        connected.survey_for(campaign.experiments)
         return Planned.make(
             campaign, options.only, platform, *connected.probed, connected.port, lookup_on(connected.target)
         )

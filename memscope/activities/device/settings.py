@@ -22,7 +22,8 @@ _DEVICE = re.compile(r"cuda:(0|[1-9][0-9]?)|dma:[a-z0-9]{1,30}|[a-z][a-z0-9_.-]{
 _NOT_FOR_A_DEVICE = {
     "threads": "one CPU gives a device its work",
     "events": "a CPU's counters do not see what a device does",
-    **dict.fromkeys(("budget", "weight"), "no budget can hold a device back"),
+    **dict.fromkeys(("budget", "write_budget", "weight"), "no budget can hold a device back"),
+    **dict.fromkeys(("cache_ways", "throttle"), "resctrl limits what CPUs do, and no device"),
 }
 
 

@@ -41,7 +41,9 @@ BOARDS = {
 
 
 def test_every_shipped_emulated_board_is_tried():
-    assert {file.stem for file in shipped("platforms").glob("qemu-*.yaml")} == set(BOARDS)
+    # That one has no pools, and tests/resctrl boots it.
+    tried = {*BOARDS, "qemu-amd64-resctrl"}
+    assert {file.stem for file in shipped("platforms").glob("qemu-*.yaml")} == tried
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,34 @@
+"""A buffer larger than its ways of the cache misses."""
+
+from memscope.decisions.verify.bench import Bench
+from memscope.decisions.verify.campaigns import Written
+from memscope.decisions.verify.check import Check, SkippedError
+from memscope.errors import LackingError
+from memscope.isolation import resctrl
+from memscope.isolation.resctrl.offer import ways_of
+
+
+class CacheWays(Check):
+    name = "cache-ways"
+    says = "A buffer larger than its `cache_ways` misses"
+    cause = (
+        "`cache_ways` has no effect: the kernel takes the mask, and a hypervisor, an emulator or the firmware"
+        " keeps it from the cache. Or other programs leave so little of it that the buffer always misses."
+    )
+    remedy = "Check the firmware's settings for RDT, PQoS or MPAM, or use `colours`."
+    order = 74
+
+    def campaign(self, bench: Bench) -> Written:
+        bench.chain.connected.survey_with(resctrl.MECHANISM)
+        try:
+            ways = ways_of(bench.machine)
+        except LackingError as lack:
+            raise SkippedError(lack.cause) from None
+        campaign = super().campaign(bench)
+        experiment = campaign["experiment"][self.name]
+        experiment["observed"]["size"] = f"L{ways.level}/2"
+        experiment["cases"]["confined"]["observed"]["cache_ways"] = ways.fewest
+        return campaign
+
+
+CHECK = CacheWays()
