@@ -121,6 +121,7 @@ static void note_times(struct ms_job *job, struct ms_causes *causes, const struc
     int64_t response = job->end - job->release, elapsed = job->end - job->start;
     int64_t queued = now->queued - last_times.queued, own = now->own - last_times.own;
     int64_t siblings = now->siblings - last_times.siblings;
+    int64_t siblings_faults = now->siblings_faults - last_times.siblings_faults;
     int64_t span = ms_settings.period ? elapsed : (int64_t)job->end - last_times.at;
     bool alone = siblings <= LEAST_WORK;
 
@@ -128,12 +129,17 @@ static void note_times(struct ms_job *job, struct ms_causes *causes, const struc
         job->waited = within(queued - (alone ? 0 : siblings), response);
     if (!usage_is_fresh)
         return;
-    causes->faults += now->siblings_faults - last_times.siblings_faults;
+    /* Over several jobs, it is not known in which of them the other threads had theirs. */
+    if (siblings_faults)
+        causes->faults = times_are_fresh ? causes->faults + siblings_faults : MS_UNKNOWN;
     if (now->throttled != MS_UNKNOWN)
         causes->over_quota = within(now->throttled - last_times.throttled, response);
     if (now->queued == MS_UNKNOWN)
         return;
     causes->queued = job->waited;
+    /* A wait before the job's start takes nothing from its sleep. */
+    if (causes->sleeps)
+        queued = within(queued - (int64_t)(job->start - job->release), queued);
     /* Over several jobs, what was stolen from the others is small only beside a sleep. */
     if (alone && (times_are_fresh || causes->sleeps))
         causes->absent = within(span - own - queued, elapsed);
