@@ -68,7 +68,7 @@ def _pack_platform(
     descriptor = pack_descriptor(context, own, top / "platforms")
     drawn = replace(campaign, experiments=campaign.select(tuple(measurement.datasets)))
     packer = RecordPacker(drawn, context, own, load_platform(str(descriptor.path)))
-    packer.pack(run_files(runs), top / "results" / stored.name / measurement.platform / "runs")
+    packer.pack(measurement.packed_runs(), top / "results" / stored.name / measurement.platform / "runs")
     return descriptor
 
 

@@ -14,7 +14,7 @@ from memscope.errors import InputError, Location
 from memscope.report.index import card_of
 from memscope.resources import verify_folder
 from memscope.results.fingerprints import dataset_attributes
-from memscope.results.ledger import run_files
+from memscope.results.ledger import RunFile, run_files
 from memscope.results.ownership import is_ours, listed_files
 from memscope.results.records import Header, record_files
 from memscope.results.storage import load_dataset
@@ -28,6 +28,11 @@ _PAGE_SUFFIXES = (".html", ".json", ".dtso", ".png", ".pdf")
 
 def records_in(dataset: Path) -> frozenset[str]:
     return records_of(" ".join(load_dataset(dataset)["visit_ids"].values.flat))
+
+
+def _has_figures(folder: Path) -> bool:
+    """Commands such as `worst-case` take most of their campaigns only as far as the datasets."""
+    return (folder / "report.html").is_file() or noted_source(folder) is not None
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,19 @@ class Measurement:
         drawn = runs_of(" ".join(record for file in self.datasets.values() for record in records_in(file)))
         return [run.header for run in run_files(self.folder / "runs") if run.header.run in drawn]
 
+    def packed_runs(self) -> list[RunFile]:
+        """All, but of a command's own campaign only those since the first that its datasets stand on.
+
+        A time limit may have cut that one short, and a redraw would prefer an earlier one that is whole.
+        """
+        runs = run_files(self.folder / "runs")
+        if _has_figures(self.folder.parent):
+            return runs
+        drawn = self.drawn_runs()
+        needed = {run.run for run in drawn}.union(*(take.builds_on for run in drawn for take in run.takes))
+        first = next((number for number, run in enumerate(runs) if run.header.run in needed), -1)
+        return runs[first:]
+
 
 @dataclass(frozen=True)
 class Part:
@@ -69,8 +87,7 @@ class Part:
 
     @property
     def has_figures(self) -> bool:
-        """Commands such as `worst-case` take most of their campaigns only as far as the datasets."""
-        return (self.folder / "report.html").is_file() or noted_source(self.folder) is not None
+        return _has_figures(self.folder)
 
     @property
     def home(self) -> Path:
@@ -160,14 +177,20 @@ def _add_pages(contents: Contents, folder: Path, top: Path) -> None:
             )
 
 
+def _has_records(runs: Sequence[RunFile]) -> bool:
+    return any(not run.is_empty for run in runs)
+
+
 def find_contents(results: Path, held: ExitStack) -> Contents:
     """`results` may be a results folder, a campaign's or a platform's. No run writes there while `held`."""
     contents, top = Contents(), results.resolve()
     folders = list(_folders(top, held, contents.notes))
     campaigns: dict[Path, list[Measurement]] = {}
     for folder in folders:
-        if any(not run.is_empty for run in run_files(folder / "runs")):
-            campaigns.setdefault(folder.parent, []).append(_measurement(folder))
+        if _has_records(run_files(folder / "runs")):
+            measurement = _measurement(folder)
+            if _has_records(measurement.packed_runs()):
+                campaigns.setdefault(folder.parent, []).append(measurement)
     if not campaigns:
         raise InputError(
             "there are no records in this folder",

@@ -61,6 +61,7 @@ class RecordPacker:
         activities = campaign.users_programs
         figures = [figure for each in activities for figure in getattr(each, "extract", {}).values()]
         self._patterns = list(dict.fromkeys(figure.pattern for figure in figures))
+        self._lines_written = {each for each in campaign.values() if isinstance(each, str)}
         self._names: dict[str, str] = {}
         if _private_texts(context.machine):
             stored = Machine.model_validate_json(context.machine.model_dump_json())
@@ -116,6 +117,9 @@ class RecordPacker:
     def _program(self, program: Mapping[str, Any], machine: Machine, known: Secrets) -> dict[str, Any]:
         """A program may print anything that it can read."""
         packed = {**program, "what": shown_command(program["what"], machine)}
+        # An earlier run's command may hold a password that has since been taken out of the campaign.
+        if program["kind"] == "command" and program["what"] not in self._lines_written:
+            packed["what"] = WITHHELD
         if program.get("output"):
             packed["output"] = WITHHELD
         if "runs" in program:

@@ -9,8 +9,22 @@ from pathlib import Path
 import pytest
 import xarray as xr
 
+from memscope.runner.repeating import Repeating
+from memscope.workflow.chain import CampaignChain, lone_platform
+from memscope.workflow.planning import Options
+from memscope.workflow.progress import ProgressDisplay
 from tests.bundle.bundles import commands, figures, follow, remove_all_but_records, unpacked
-from tests.campaign.user import dataset, memscope, needs_two_cpus, one_figure, run, showing, written
+from tests.campaign.steady import controls_that_read
+from tests.campaign.user import (
+    dataset,
+    keeping_disturbed_points,
+    memscope,
+    needs_two_cpus,
+    one_figure,
+    run,
+    showing,
+    written,
+)
 from tests.other_user import as_another_user, open_folder, users_folder
 from tests.runner.test_secrets import CAMPAIGN, DESCRIPTOR, SECRETS, contents
 
@@ -204,3 +218,25 @@ def test_a_descriptor_is_not_packed_as_a_pushed_file(tmp_path):
     done = memscope("bundle", tmp_path / "results", "-o", tmp_path / "b.zip", "--files")
     assert (done.status, (tmp_path / "b.zip").exists()) == (2, False)
     assert "lab.yaml: the campaign pushes this file" in done.err
+
+
+def test_a_command_that_the_campaign_no_longer_has_is_withheld(tmp_path):
+    for line in ("sleep 0.02 # formerSecret", "sleep 0.02 # present"):
+        run(written(tmp_path, f'observed.command = "{line}"\nsamples = 1\nrounds = 1' + one_figure()))
+    bundle = unpacked(tmp_path / "results", tmp_path / "b.zip")
+    former, present = (path.read_text() for path in sorted(bundle.rglob("*.jsonl")))
+    assert '"programs"' in former and "# present" in present
+    assert [path.name for path, data in contents(bundle).items() if b"Secret" in data] == []
+
+
+def test_a_commands_step_that_its_time_limit_cut_short_is_packed_as_it_stands(tmp_path, monkeypatch):
+    text = LOOPS.partition("[[figure]]")[0].replace('["read", "invert"]', '"read"')
+    options, display = Options(("host",), fresh=True), ProgressDisplay(quiet=True)
+    chain = CampaignChain(lone_platform(options), options, tmp_path / "results", display)
+    with controls_that_read(), keeping_disturbed_points(), chain:
+        for name, rounds in (("cut", 2), ("cut", 1), ("none", 2), ("none", 0)):
+            monkeypatch.setattr(Repeating, "may_begin", lambda _, visit, rounds=rounds: visit.round < rounds)
+            chain.measure(name, text, even_if_all_fail=True)
+    bundle = unpacked(tmp_path / "results", tmp_path / "b.zip")
+    assert [path.name for path in (bundle / "results").iterdir() if path.is_dir()] == ["cut"]
+    assert int(dataset(bundle / "results/cut/host")["bandwidth"].count()) == 2
