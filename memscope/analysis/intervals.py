@@ -34,7 +34,7 @@ class Ratio:
 
     def __str__(self) -> str:
         if isnan(self.value):
-            return "no valid sample"
+            return "too few valid samples"
         return f"{self.with_interval}, may be noise" if self.may_be_noise else self.with_interval
 
 

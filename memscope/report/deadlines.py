@@ -6,7 +6,7 @@ from math import inf
 
 from memscope.analysis.criterion import criterion_of
 from memscope.analysis.deadline_rule import DeadlineRule
-from memscope.analysis.findings import deadline_misses
+from memscope.analysis.findings import deadline_misses, main_points
 from memscope.analysis.misses import Misses
 from memscope.analysis.points import DataPoint, Evaluation
 from memscope.analysis.source import Source
@@ -64,9 +64,12 @@ def deadline_verdicts(source: Source) -> list[str]:
             f"Deadlines were missed at {late:,} of {len(points):,} points. The worst has {worst} jobs late,"
             f" {miss_rate(worst)}: {Labels(source.shape.keys).describe(worst.point.keys, varied)}."
         )
+    # A point may have failed because its jobs never ended.
+    if has_gaps := any(point.missing for _, point in main_points(source)):
+        sentence = f"Some points have no valid job, and may be worse than the others. {sentence}"
     if not rule.percentile:
         return [sentence]
-    verdict = "keeps" if all(map(rule.is_kept, points)) else "is not shown to keep"
+    verdict = "keeps" if not has_gaps and all(map(rule.is_kept, points)) else "is not shown to keep"
     verdict = "misses" if any(map(rule.is_broken, points)) else verdict
     return [f"The {rule.percentile} {verdict} the deadline. {sentence}"]
 

@@ -210,6 +210,13 @@ def test_a_chosen_percentile_decides_whether_a_deadline_is_kept(late, verdict):
     assert sentence.startswith(f"The p99 {verdict} the deadline. {late} of 1,000 jobs missed the deadline")
 
 
+def test_a_deadline_is_not_said_to_be_kept_where_a_point_failed():
+    data = task(FLAT, np.nan * FLAT, stat="p99").assign(failure=("stressors", ["", "it timed out"]))
+    data["deadline_met"] = data["deadline_met"].where(data["failure"] == "")
+    (sentence,) = deadline_verdicts(Source.of(data))
+    assert sentence.startswith("The p99 is not shown to keep the deadline. Some points have no valid job")
+
+
 def test_a_chosen_percentile_decides_the_largest_budget():
     once = FLAT.copy()
     once[0, 0] = 20 * MS

@@ -12,7 +12,7 @@ from memscope.analysis.provenance import runs_of
         (Ratio(1.43, 0.9, 2.2), "1.43× (0.90–2.20), may be noise"),
         (Ratio(1.02, 1.003, 1.04), "1.02× (1.00–1.04), may be noise"),
         (Ratio(7.83), "7.83× (no interval), may be noise"),
-        (paired_ratio(np.array([1.0]), np.array([np.nan])), "no valid sample"),
+        (paired_ratio(np.array([1.0]), np.array([np.nan])), "too few valid samples"),
     ],
 )
 def test_a_ratio_is_stated_with_its_interval(ratio, text):
