@@ -44,8 +44,8 @@ class Misses(NamedTuple):
 
     @staticmethod
     def past(deadline: float, point: DataPoint) -> "Misses":
-        """`point` is one of `response`."""
-        return Misses(point, point.samples > deadline, deadline)
+        """`point` is one of `response`, or of `deadline_met` if skipped releases are to count as late."""
+        return Misses(point, ~(point.source.responses[point.sample_numbers] <= deadline), deadline)
 
     @property
     def missed(self) -> int:

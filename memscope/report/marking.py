@@ -11,7 +11,6 @@ from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.expression import Term
 from memscope.campaign.figure import Quantity
 
-JOB_DEADLINE = "job_deadline"
 _TIMES_OF_A_RELEASE = ("response", "elapsed", "latency")
 
 
@@ -63,14 +62,6 @@ def _beside(
     return {point: found[place] for point, place in places if place in found}
 
 
-def _written_deadline(point: DataPoint) -> float:
-    """For a dataset that is older than the variable `job_deadline`."""
-    if isinstance(point.keys.get("observed_utilization"), float):
-        return nan
-    written = (point.keys.get(name) for name in ("observed_deadline", "observed_period"))
-    return next((float(each) for each in written if isinstance(each, int | float)), nan)
-
-
 def jobs_at(points: Sequence[DataPoint], quantity: Quantity, evaluation: Evaluation) -> dict[DataPoint, Jobs]:
     """Empty unless the quantity is a time of jobs or wake-ups. `points` are what `evaluation` gave for it."""
     term, with_jobs = quantity.expression, kinds_with_jobs()
@@ -79,14 +70,14 @@ def jobs_at(points: Sequence[DataPoint], quantity: Quantity, evaluation: Evaluat
     points = [p for p in points if p.activity in with_jobs or DEADLINE_MET in p.source.shape.variables]
     if not points:
         return {}
-    ran, released, met, due = (
-        _beside(points, name, term, evaluation) for name in (term.name, "time", DEADLINE_MET, JOB_DEADLINE)
+    ran, released, met = (
+        _beside(points, name, term, evaluation) for name in (term.name, "time", DEADLINE_MET)
     )
     found = {}
     for point in ran:
         if point in met:
             count, late = len(met[point].samples), int((met[point].samples == 0).sum())
-            deadline = float(due[point].samples[0]) if point in due else _written_deadline(point)
+            deadline = float(point.source.deadlines[met[point].sample_numbers[0]])
             found[point] = Jobs(count, count - len(ran[point].samples), late, deadline)
         elif point in released and point.activity in with_jobs:
             count = len(released[point].samples)
