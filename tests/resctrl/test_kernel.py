@@ -92,6 +92,11 @@ def wait_until(board, condition):
         time.sleep(0.1)
 
 
+def kill(board, processes):
+    """The server dies with its parent, and so may be gone before its turn."""
+    board.target.run(f"kill -9 {processes}")
+
+
 def groups(board):
     return board.shell(f"cd {TREE}; ls -d */").replace("info/", "").split()
 
@@ -173,7 +178,7 @@ def test_nothing_of_ours_outlives_a_kill(board, lab, tmp_path, victim, mounted):
         if victim == "agent":
             # A runner that went on would start another agent, which removes what it finds.
             runner.send_signal(signal.SIGSTOP)
-            board.shell(f"kill -9 $({AGENTS})")
+            kill(board, f"$({AGENTS})")
         else:
             runner.kill()
         wait_until(board, f'[ -z "$({AGENTS})$({SWEEPERS})" ]')
@@ -188,7 +193,7 @@ def test_if_every_process_is_killed_at_once_the_next_run_removes_the_groups(boar
     board.shell(MOUNT)
     with in_mid_campaign(board, lab, tmp_path) as runner:
         runner.send_signal(signal.SIGSTOP)
-        board.shell(f"kill -9 $({SWEEPERS}) $({AGENTS})")
+        kill(board, f"$({SWEEPERS}) $({AGENTS})")
     assert groups(board) == ["memscope-0/"]
     run(written(tmp_path / "plain.toml", PLAIN), lab, "--engine", "user")
     assert groups(board) == []
