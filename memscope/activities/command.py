@@ -10,6 +10,7 @@ from typing import Annotated, Self, cast
 from pydantic import Field, PlainValidator, field_validator, model_validator
 
 from memscope.activities.directory import Directory, check_directory, parse_directory
+from memscope.activities.placement import UNPLACED, is_placed, placer_sources
 from memscope.activities.program import TIMES_OF_A_RUN, ProgramKind
 from memscope.activities.shell.checks import shell_line
 from memscope.activities.shell.watch import kills
@@ -150,6 +151,7 @@ _READERS = (
     *TIMES_OF_A_RUN,
     *CPUS_WANTED,
     variables.PEAK_HEAP.read(lambda sample: sample.run["peak_heap"] or None, _has_a_heap),
+    UNPLACED.read(lambda sample: sample.run.get("unplaced"), is_placed),
 )
 
 
@@ -160,7 +162,9 @@ class CommandKind(UsersProgramKind[Command]):
     def resolve(self, draft: Draft, asked: Asked) -> Work:
         directory, line = _directory(draft, asked), asked.values["command"]
         fields, lookup = shared_fields(draft, asked), lookup_for(draft, asked)
-        check_line(draft, asked, "command", line, with_heap=fields["heap"] is not None)
+        check_line(
+            draft, asked, "command", line, with_heap=fields["heap"] is not None or bool(fields["placement"])
+        )
         _check_samples(asked)
         warmup = asked.given.get("warmup", self.warm_up)
         if not warmup and fields["heap"] is not None:
@@ -179,6 +183,8 @@ class CommandKind(UsersProgramKind[Command]):
         yield from super().sources(programs)
         if any(cast(Command, program).heap is not None for program in programs):
             yield linked_sources("heap.so")
+        if any(cast(Command, program).placement for program in programs):
+            yield from (linked_sources("placer.so"), placer_sources())
 
     def asked_for(self, program: Command, tables: Tables) -> tuple[object, ...]:
         """The empty values stand where a task has its arguments, flags, period, policy and limits."""

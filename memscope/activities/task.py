@@ -9,6 +9,7 @@ from typing import Annotated, Self, cast
 
 from pydantic import Field, model_validator
 
+from memscope.activities.placement import UNPLACED, is_placed, placed_task_sources
 from memscope.activities.program import overlap_flag
 from memscope.activities.task_build import check_prebuilt, task_sources
 from memscope.activities.users_program import (
@@ -213,6 +214,11 @@ def _deadline_met(job: Observation) -> bool | None:
     return bool(job.program["jobs"]["end"][job.index]) and job.end - job.start <= job.deadline
 
 
+def _peak_heap(job: Observation) -> int | None:
+    """The blocks that a placement takes are not counted."""
+    return None if "unplaced" in job.program else job.program["jobs"]["peak_heap"]
+
+
 def _has_a_deadline(at: PlannedPoint) -> bool:
     return bool(at.interpretation.deadline or at.interpretation.utilization)
 
@@ -232,7 +238,8 @@ _READERS = (
     variables.RESPONSE.read(if_it_ran(lambda job: job.end - job.start)),
     variables.DEADLINE_MET.read(_deadline_met, _has_a_deadline),
     _DEADLINE.read(lambda job: job.deadline, _has_a_deadline),
-    variables.PEAK_HEAP.read(lambda job: job.program["jobs"]["peak_heap"]),
+    variables.PEAK_HEAP.read(_peak_heap),
+    UNPLACED.read(lambda job: cast(dict[str, int], job.program).get("unplaced"), is_placed),
     variables.WORKING_SET.read(
         lambda job: job.program.get("working_set"), lambda at: cast(Task, at.program).search
     ),
@@ -262,7 +269,7 @@ class TaskKind(UsersProgramKind[Task]):
             what=source.name,
             source=source,
             flags=flags,
-            number=draft.number("tasks", (source, flags)),
+            number=draft.number("tasks", (source, flags, bool(fields["placement"]))),
             arguments=tuple(split_words(given.get("args", ""))),
             period=period,
             scheduling=_scheduling(given),
@@ -291,6 +298,7 @@ class TaskKind(UsersProgramKind[Task]):
         builds = {task.number: task for task in cast(Sequence[Task], programs)}
         yield linked_sources(*(f"task-{number}" for number in builds))
         yield from (task_sources(task.source, task.flags, number) for number, task in builds.items())
+        yield from placed_task_sources([number for number, task in builds.items() if task.placement])
 
     def asked_for(self, program: Task, tables: Tables) -> tuple[object, ...]:
         return (

@@ -11,6 +11,8 @@ from pydantic import Field, PlainValidator, ValidationInfo
 
 from memscope.activities.environment import Environment
 from memscope.activities.guests import guest_boot, guest_sources
+from memscope.activities.memories import HUGE, setting_of
+from memscope.activities.placement import PLACEMENT, Placed, resolve_placement
 from memscope.activities.program import ProgramKind
 from memscope.activities.surroundings import SurroundedActivity, surroundings
 from memscope.build.sources import Sources, fixed_files, folder_digest, render
@@ -56,6 +58,9 @@ class ProgramActivity(SurroundedActivity):
     pages: Annotated[Sweep, Key(one_of("page size", "auto", "huge"))] = Field(
         UNSET, description="huge puts its heap on huge pages."
     )
+    placement: Annotated[Sweep, PLACEMENT] = Field(
+        UNSET, description='A placement.json to apply, as FILE or FILE#TASK; "survey" lists its objects.'
+    )
     settle: Annotated[Sweep, Key(time_between("0 ns"), doubles=True, unit="ns")] = Field(
         UNSET, description="Unobserved, the time that it needs to get going; 100 ms, or none after ready."
     )
@@ -81,6 +86,7 @@ class UsersProgram(Program):
     heap: int | None = None
     """An index into the plan's pools."""
     huge: bool = False
+    placement: Placed | None = None
     env: Environment = field(default_factory=Environment)
     prepare: str = ""
     """As it was written."""
@@ -148,6 +154,7 @@ def shared_fields(draft: Draft, asked: Asked) -> dict[str, Any]:
         "guest": guest,
         "files": _push(draft, asked.activity.pushed),
         "heap": _heap(draft, asked),
+        "placement": resolve_placement(draft, asked),
         "huge": given.get("pages") == "huge",
         "settle": given.get("settle", 0 if needs_no_settling else _SETTLE),
         "timeout": given.get("timeout", _TIMEOUT),
@@ -180,7 +187,8 @@ class UsersProgramKind(ProgramKind[U]):
         program = self.program_of(group)
         period = f", every {format_time(program.period)}" if program.period else ""
         heap = "" if program.heap is None else f", heap in {tables.pools[program.heap].name}"
-        return f"{self.name} {self.title(program)}{period}{heap}"
+        placed = f", placed by {program.placement.written}" if program.placement else ""
+        return f"{self.name} {self.title(program)}{period}{heap}{placed}"
 
     def title(self, program: U) -> str:
         return program.what
@@ -200,12 +208,14 @@ class UsersProgramKind(ProgramKind[U]):
             "prepare": program.prepare,
             "ready": program.ready,
             "ready_command": program.ready_command,
+            "placement": program.placement and program.placement.written,
         }
         return {name: value for name, value in settings.items() if value}
 
     def made_with(self, program: U) -> tuple[object, ...]:
         guest = program.guest and (program.guest.content, folder_digest("agent/guest"))
-        return program.files, guest, folder_digest(*_LINKED)
+        placed = program.placement.made_with() if program.placement else ()
+        return program.files, guest, folder_digest(*_LINKED), *placed
 
     def sections(self, group: Group, request: Request) -> Iterator[Section]:
         leads = {"leads": 1} if self.program_of(group).leads else {}
@@ -216,6 +226,7 @@ class UsersProgramKind(ProgramKind[U]):
             "prepare": program.prepare_line,
             "ready": program.ready,
             "ready_command": program.ready_command,
+            **(program.placement.texts(tables) if program.placement else {}),
         }
         return {name: text for name, text in lines.items() if text} | self._heap_text(program, tables)
 
@@ -223,14 +234,12 @@ class UsersProgramKind(ProgramKind[U]):
         """MEMSCOPE_HEAP, as docs/harness.md has it."""
         if program.heap is None:
             return {}
-        pool = tables.pools[program.heap]
-        if pool.has_device:
-            return {"heap": f"device:/dev/upool{program.heap}:{pool.size}"}
-        choices = {f"node:{pool.node}": pool.backing == "node", "huge": program.huge}
-        return {"heap": ",".join(word for word, chosen in choices.items() if chosen)}
+        return {"heap": setting_of(tables.pools[program.heap], HUGE if program.huge else "", program.heap)}
 
     def needs_free_pools(self, group: Group, tables: Tables) -> bool:
-        heap = self.program_of(group).heap
+        heap, placement = self.program_of(group).heap, self.program_of(group).placement
+        if placement:
+            return placement.has_devices(tables)
         return heap is not None and tables.pools[heap].has_device
 
     def shareable(self, program: Program, machine: Machine) -> Program:

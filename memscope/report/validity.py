@@ -11,6 +11,7 @@ from memscope.analysis.points import Evaluation
 from memscope.analysis.samples import flagged, left_out, preempted_jobs, unstressed
 from memscope.analysis.source import Source
 from memscope.campaign.figure import Quantity
+from memscope.inputs.units import format_size
 from memscope.report.labels import counted, one_line
 from memscope.report.state_words import state_warnings
 from memscope.report.summary import MainPoints, describe_place, measured_once
@@ -66,7 +67,7 @@ def validity_warnings(source: Source, points: MainPoints) -> list[str]:
     governor = one_line(str(dataset.attrs.get("governor", "")))
     if governor not in _STEADY_GOVERNORS:
         warnings.append(f'The CPU governor is "{governor}", so the clock may have varied.')
-    return warnings + _lack_of_cpus(source) + _other_work(source) + _mixed_pages(source)
+    return warnings + _lack_of_cpus(source) + _other_work(source) + _mixed_pages(source) + _unplaced(source)
 
 
 def _kept_samples(source: Source, taken: int) -> list[str]:
@@ -112,6 +113,13 @@ def _other_work(source: Source) -> list[str]:
     if busy <= _NOTABLE_WORK * source.count(kept.notnull()):
         return []
     return [f"Other work ran on the idle CPUs during {counted(busy, 'kept sample')}, and may have contended."]
+
+
+def _unplaced(source: Source) -> list[str]:
+    most = float(source.dataset["unplaced"].fillna(0).max()) if "unplaced" in source.dataset else 0
+    if not most:
+        return []
+    return [f"In some runs, up to {format_size(int(most))} that a placement names lay in ordinary memory."]
 
 
 def _mixed_pages(source: Source) -> list[str]:

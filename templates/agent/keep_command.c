@@ -8,6 +8,7 @@
 #include "cpu_time.h"
 #include "events.h"
 #include "keeper.h"
+#include "placed.h"
 
 #define EMPTY_RUNS 3
 /* A run whose CPUs did something else for less than this, in ns, is never flagged. */
@@ -28,7 +29,7 @@ static void start_shell(struct keeper *keeper, char *const *arguments)
     forget_hidden_failures(keeper);
     if (heap_report >= 0 && ftruncate(heap_report, 0))
         give_up(keeper, "the heap's report cannot be emptied");
-    launch(keeper, arguments, -1, heap_report >= 0 ? preload : NULL);
+    launch(keeper, arguments, -1, heap_report >= 0 ? preload : begin_placed_run(keeper));
 }
 
 static void start_run(struct keeper *keeper)
@@ -62,6 +63,7 @@ static u64 check_run(struct keeper *keeper)
 {
     u64 peak = heap_report >= 0 ? check_heap(keeper) : 0;
 
+    check_placer(keeper);
     check_hidden_failures(keeper);
     if (keeper->status)
         give_up_on_status(keeper);
@@ -189,6 +191,7 @@ static bool sample(struct keeper *keeper)
     }
     close_events(&events);
     fputs("],", keeper->report);
+    report_placed_run(keeper);
     report_output(keeper);
     fputc('}', keeper->report);
     return (end - start) * count_cpus(keeper->program) > cpu_time + idle + NEGLIGIBLE;
@@ -271,6 +274,7 @@ static void load(struct keeper *keeper)
             raw_clock(), restarts);
     if (heap_report >= 0 && !restarts)
         check_heap(keeper);
+    check_placer(keeper);
     end_load(keeper);
     report_output(keeper);
     fputc('}', keeper->report);

@@ -7,6 +7,7 @@
 #include "census.h"
 #include "clock.h"
 #include "keeper.h"
+#include "placed.h"
 
 #define LIMIT_PASSED "error memory limit"
 #define OWN_ARGUMENTS 8
@@ -38,6 +39,7 @@ static void start_harness(struct keeper *keeper, struct harness *harness, u64 jo
         arguments[OWN_ARGUMENTS + i] = program->arguments[i];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         give_up(keeper, "it cannot be started: %s", strerror(errno));
+    begin_placed_run(keeper);
     launch(keeper, arguments, ends[1], NULL);
     close(ends[1]);
     harness->socket = ends[0];
@@ -188,6 +190,8 @@ static void observe(struct keeper *keeper, struct harness *harness)
     await_exit(keeper);
     if (keeper->status)
         give_up_on_status(keeper);
+    check_placer(keeper);
+    report_placed_run(keeper);
     if (program->search)
         fprintf(keeper->report, "\"working_set\":%llu,", limit);
     answer(keeper);
@@ -208,6 +212,7 @@ static void load(struct keeper *keeper, struct harness *harness)
     while ((line = hear(keeper, harness, NEVER)))
         sound(keeper, line);
     fprintf(keeper->report, "{\"started\":%llu,\"stopped\":%llu,", started, raw_clock());
+    check_placer(keeper);
     end_load(keeper);
 }
 

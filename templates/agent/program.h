@@ -48,6 +48,8 @@ struct program {
      * environment, and the second replaces it.
      */
     const char *variables, *environment;
+    /* "survey", or a plan for the placer; and the names of its objects, one on each line. */
+    const char *placement, *planned;
     const char *directory; /* where it runs; NULL is files/, beside the agent */
     char *arguments[MOST_ARGUMENTS + 1];
     unsigned int argument_count;

@@ -63,6 +63,8 @@ static const struct member program_texts[] = {
     OF_PROGRAM(variables),
     OF_PROGRAM(environment),
     OF_PROGRAM(directory),
+    OF_PROGRAM(placement),
+    OF_PROGRAM(planned),
     {NULL, 0},
 };
 

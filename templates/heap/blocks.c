@@ -266,7 +266,7 @@ void ms_arena_give_back(struct ms_arena *arena, void *payload)
                                  ? &arena->shelves[size_of(block) / MS_ALIGNMENT]
                                  : NULL;
 
-    if (!shelf || shelf->count == SHELF_DEPTH) {
+    if (!shelf || (shelf->count == SHELF_DEPTH && !arena->shelves_all)) {
         coalesce(arena, block);
         return;
     }

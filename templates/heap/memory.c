@@ -110,14 +110,11 @@ static void check_node(struct ms_memory *memory)
     memory->capacity = available < SIZE_MAX / 1024 ? available * 1024 : SIZE_MAX;
 }
 
-static size_t huge_page(void)
+size_t ms_huge_page(void)
 {
     size_t size = ms_number_in("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", "", "");
 
-    if (!size && !(size = ms_number_in("/proc/meminfo", "", "Hugepagesize:") * 1024))
-        ms_heap_fail(MS_HEAP_UNUSABLE,
-                     "heap cannot use huge pages: this kernel has none. Choose another pool.");
-    return size;
+    return size ? size : ms_number_in("/proc/meminfo", "", "Hugepagesize:") * 1024;
 }
 
 void ms_memory_open(struct ms_memory *memory, const char *setting)
@@ -130,7 +127,10 @@ void ms_memory_open(struct ms_memory *memory, const char *setting)
                      "node:N,huge or device:/dev/upoolID:BYTES.",
                      setting);
     snprintf(memory->name, sizeof(memory->name), "%s", *setting ? setting : "ordinary memory");
-    memory->unit = memory->huge ? huge_page() : (size_t)getpagesize();
+    memory->unit = memory->huge ? ms_huge_page() : (size_t)getpagesize();
+    if (!memory->unit)
+        ms_heap_fail(MS_HEAP_UNUSABLE,
+                     "heap cannot use huge pages: this kernel has none. Choose another pool.");
     if (*memory->device)
         check_device(memory->device);
     if (memory->node >= 0)

@@ -28,11 +28,12 @@ struct ms_piece {
 #define MS_LEVELS (64 - MS_LINEAR_BITS + 1)
 #define MS_LARGEST_SHELVED 1024
 
-/* An empty one is all zeros, but for its first two members. */
+/* An empty one is all zeros, but for its first three members. */
 struct ms_arena {
     /* At least `bytes` more, or NULL. What is `adjoining` starts where the last piece ended. */
     const struct ms_piece *(*grow)(struct ms_arena *arena, size_t bytes, bool adjoining);
     bool comes_zeroed;
+    bool shelves_all; /* small blocks are coalesced only when nothing else fits */
     /* A few small blocks of each size stay uncoalesced, since programs soon ask for it again. */
     struct ms_shelf {
         struct ms_block *first;
@@ -68,6 +69,7 @@ struct ms_memory {
     size_t unit, capacity;
 };
 
+size_t ms_huge_page(void); /* 0 if the kernel has none */
 /* Ends the program if the setting is malformed, or names what is not there. */
 void ms_memory_open(struct ms_memory *memory, const char *setting);
 /* Replaces whatever is mapped there. False if the memory has no room. */
