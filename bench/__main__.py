@@ -4,7 +4,20 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from bench import bandwidth, behaviour, commands, decisions, gpu, latency, programs, scale, steadiness, tails
+from bench import (
+    bandwidth,
+    behaviour,
+    commands,
+    decisions,
+    explaining,
+    gpu,
+    latency,
+    pages,
+    programs,
+    scale,
+    steadiness,
+    tails,
+)
 from bench.rows import HEADING
 
 _SECTIONS = {
@@ -15,6 +28,11 @@ _SECTIONS = {
     "check": decisions.check_rows,
     "worst-case": decisions.search_rows,
     "place": decisions.place_rows,
+    "explain": explaining.rows,
+    "pages": pages.planted_rows,
+    "pages-gain": pages.gain_rows,
+    "pages-scale": pages.scale_rows,
+    "placer": pages.placer_rows,
 }
 
 

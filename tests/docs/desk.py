@@ -46,6 +46,8 @@ REPLACEMENTS = {
     r"^(snakemake (?!.*--config).*)": r"\1 --config",
     r"^(snakemake (?!.*campaign=).*)": r"\1 campaign=fig4",
     r'^(memscope worst-case \S+)( --time ".*")?$': r'\1 --time "30 s"',
+    r"^(memscope pages)( -- \./planted)$": r"\1 --time 30\2 8 2000000",
+    r"^(MEMSCOPE_PLACEMENT=.*\./planted)$": r"\1 8 2000000",
     # `place` refuses a deadline that a slow machine misses.
     r'(?<="vga" }\ndeadline = )"40 ms"': '"40 s"',
     # The emulated board has no cpufreq, power switch or cache event, and its headers are here.
@@ -84,6 +86,7 @@ _MAKERS = {
     "baseline": "memscope campaign run gate.toml --results baseline",
     "after": "memscope campaign run fig4 --results after",
     "results/characterize/host": "memscope characterize",
+    "./planted": "cc -O2 -g docs/examples/planted.c -o planted",
     "profile.dtso": "memscope characterize",
     "all.html": "snakemake --cores 2 --config campaign=fig4",
     "./empty": f"cc -O2 -static -pthread -I templates/harness {_EMPTY} -lm -o empty",

@@ -1,0 +1,190 @@
+"""Whether `pages` finds a planted object, what a placement gains, and what profiling and placing cost."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from bench.rows import Row, in_turn
+from memscope.activities.placement_file import placement_text
+from memscope.build.sources import fixed_files
+from memscope.decisions.pages.inventory import Inventory, take_inventory
+from memscope.decisions.pages.plans import planned_objects, task_table, whole
+from memscope.decisions.pages.survey import Survey
+from memscope.decisions.pages.symbols import Binary
+from memscope.resources import shipped
+
+_PLANTED = Path(__file__).parents[1] / "docs/examples/planted.c"
+_MIB, _HOT_MIB = 1 << 20, 64
+# The first count keeps a profile short. With the second, misses outweigh the page faults.
+_FEW_STEPS, _MANY_STEPS = 30_000_000, 300_000_000
+# The planted program's objects come to 3.875 times its argument, and 24 MiB.
+_SMALL_MIB, _LARGE_MIB = 258, 1051
+# A third of the default, which makes the check both shorter and harder.
+_TIME = "40 s"
+_RECORDS = 'for (1 .. 8) { @a = (); push @a, { name => "n$_", list => [$_, "x" x ($_ % 50)] } for 1 .. 5e4 }'
+_PERL = ("perl", "-e", _RECORDS)
+_MOST_NS, _MOST_FACTOR = 100, 1.03
+
+
+def _compiled(folder: Path, source: Path) -> str:
+    subprocess.run(
+        ["cc", "-O2", "-g", "-Wall", "-Wextra", "-Werror", source, "-o", source.stem], cwd=folder, check=True
+    )
+    return str(folder / source.stem)
+
+
+def _pages(folder: Path, *words: object) -> tuple[dict[str, Any], float]:
+    """Its answer, and its seconds."""
+    began, command = time.monotonic(), [sys.executable, "-m", "memscope", "pages", "--json", *map(str, words)]
+    printed = subprocess.check_output(
+        command, cwd=folder, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    return json.loads(printed), time.monotonic() - began
+
+
+def _cost(words: Sequence[object], variables: Mapping[str, object]) -> tuple[float, float, bytes]:
+    """The seconds of one run, the most MiB that it held, and its output."""
+    began, environment = time.monotonic(), os.environ | {name: str(each) for name, each in variables.items()}
+    with subprocess.Popen(list(map(str, words)), env=environment, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{words[0]} ended with the status {status}")
+    return time.monotonic() - began, usage.ru_maxrss / 1024, output
+
+
+def _share_row(folder: Path, answer: Mapping[str, Any], planted: str, pairs: int) -> Row:
+    """Outside memscope, on runs that are long enough for the misses to outweigh the page faults."""
+    placed, words = folder / answer["placement"], (planted, _HOT_MIB, _MANY_STEPS)
+    library = {"LD_PRELOAD": folder / answer["library"]}
+    ways = [
+        {},
+        *(library | {"MEMSCOPE_PLACEMENT": each} for each in (placed, placed.parent / "trials/all.json")),
+    ]
+    saved: tuple[list[float], list[float]] = ([], [])
+    for turn in range(pairs):
+        runs = {at: _cost(words, ways[at]) for at in (each % 3 for each in range(turn, turn + 3))}
+        if len({output for *_, output in runs.values()}) > 1:
+            raise RuntimeError("a placement has changed the program's output")
+        for side in (0, 1):
+            saved[side].append(1000 * (runs[0][0] - runs[side + 1][0]))
+    return Row("time saved by huge pages for a quarter", "for all", *saved, "ms", least=0.8)
+
+
+def planted_rows(folder: Path, pairs: int) -> Iterator[Row]:
+    planted, runs = _compiled(folder, _PLANTED), 2 * pairs
+    answers, seconds = zip(
+        *(_pages(folder, "--time", _TIME, "--", planted, _HOT_MIB, _FEW_STEPS) for _ in range(runs)),
+        strict=True,
+    )
+    for answer, length in zip(answers, seconds, strict=True):
+        gains = [
+            (each["size"] // _MIB, round(each["importance"] / answer["time"], 2))
+            for each in answer["objects"]
+        ]
+        print(f"{length:.0f} s: {gains}, {answer['confirmed']}", file=sys.stderr)
+    hits = sum(each["objects"][0]["size"] == _HOT_MIB * _MIB for each in answers)
+    yield Row("pages: the planted object comes first", "its runs", [hits], [runs], "runs", least=0.9)
+    yield Row(f"pages: the longest of {runs} runs", "its limit", [max(seconds)], [120], "s", most=1)
+
+
+def gain_rows(folder: Path, pairs: int) -> Iterator[Row]:
+    planted = _compiled(folder, _PLANTED)
+    yield _share_row(
+        folder, _pages(folder, "--time", _TIME, "--", planted, _HOT_MIB, _FEW_STEPS)[0], planted, pairs
+    )
+
+
+def _placer(folder: Path) -> Path:
+    templates = shipped("templates")
+    sources = [templates / "placer" / name for name in fixed_files("placer") if name.endswith(".c")]
+    sources += [templates / f"heap/{name}.c" for name in ("blocks", "memory", "procfs", "report")]
+    flags = ["-O2", "-shared", "-fPIC", "-pthread", "-static-libgcc", "-Wl,-z,now"]
+    subprocess.run(["cc", *flags, *sources, "-ldl", "-o", folder / "placer.so"], check=True)
+    return folder / "placer.so"
+
+
+def _surveyed(library: Path, words: Sequence[object]) -> tuple[Inventory, float, float]:
+    """Its objects, the seconds that listing them took, and the MiB that it held meanwhile."""
+    (report := library.with_name("survey")).write_text("")
+    began = time.monotonic()
+    _, held, _ = _cost(
+        words, {"LD_PRELOAD": library, "MEMSCOPE_PLACEMENT": "survey", "MEMSCOPE_HEAP_REPORT": report}
+    )
+    inventory = take_inventory(
+        [Survey(report.read_text())], partial(Binary, elf=None), 2 * _MIB, os.sysconf("SC_PAGESIZE")
+    )
+    return inventory, time.monotonic() - began, held
+
+
+def _placing(library: Path, inventory: Inventory, owners: Sequence[int], memory: str) -> dict[str, object]:
+    """The variables that put these objects in that memory."""
+    planned = planned_objects(
+        inventory.objects, {whole(inventory.objects, at): memory for at in owners}, memory, owners
+    )
+    tasks = {"t": task_table(inventory.programs, inventory.seen, planned)}
+    (path := library.with_name("placement.json")).write_text(
+        placement_text({"memories": {memory: memory}}, tasks)
+    )
+    return {"LD_PRELOAD": library, "MEMSCOPE_PLACEMENT": path}
+
+
+def _printed(words: Sequence[object], variables: Mapping[str, object]) -> float:
+    return float(_cost(words, variables)[2])
+
+
+def _milliseconds(words: Sequence[object], variables: Mapping[str, object]) -> float:
+    return 1000 * _cost(words, variables)[0]
+
+
+def _placings(library: Path, words: Sequence[object]) -> Iterator[tuple[str, dict[str, object]]]:
+    """On base pages, so that no gain hides a cost."""
+    inventory, *_ = _surveyed(library, words)
+    largest = next(at for at, each in enumerate(inventory.objects) if each.kind == "heap")
+    yield "a table placed", _placing(library, inventory, [largest], "base")
+    yield "all placed", _placing(library, inventory, range(len(inventory.objects)), "base")
+
+
+def placer_rows(folder: Path, pairs: int) -> Iterator[Row]:
+    library, program = _placer(folder), _compiled(folder, Path(__file__).with_name("allocations.c"))
+    for way, what in ((64, "64 B"), (100_000, "100 kB"), ("tree", "a tree's nodes")):
+        words = (program, way)
+        for how, variables in _placings(library, words):
+            ours, theirs = in_turn(partial(_printed, words, variables), partial(_printed, words, {}), pairs)
+            against, limits = f"the limit; glibc takes {median(theirs):.1f}", [_MOST_NS] * pairs
+            yield Row(f"malloc and free of {what}, {how}", against, ours, limits, "ns", most=1)
+    for how, variables in _placings(library, _PERL):
+        both = in_turn(partial(_milliseconds, _PERL, variables), partial(_milliseconds, _PERL, {}), 5 * pairs)
+        yield Row(f"perl building records, {how}", "perl alone", *both, "ms", most=_MOST_FACTOR)
+
+
+def scale_rows(folder: Path, _pairs: int) -> Iterator[Row]:
+    """A profile is a survey and a count of runs that does not depend on the program's size."""
+    planted, library = _compiled(folder, _PLANTED), _placer(folder)
+    figures = []
+    for mib in (_SMALL_MIB, _LARGE_MIB):
+        words = (planted, mib, _FEW_STEPS * mib // _HOT_MIB // 4)
+        _, own, _output = _cost(words, {})
+        inventory, listing, surveying = _surveyed(library, words)
+        trial, trying, _output = _cost(
+            words, _placing(library, inventory, range(len(inventory.objects)), "huge")
+        )
+        figures.append((1024 * listing / own, 1024 * trial / own))
+        yield Row(
+            f"memory of a survey or trial, at {own / 1024:.1f} GiB",
+            "the program",
+            [max(surveying, trying)],
+            [own],
+            "MiB",
+            most=1.05,
+        )
+    for what, small, large in zip(("survey", "trial"), *figures, strict=True):
+        yield Row(f"a {what}'s time for each GiB, at 4 GiB", "at 1 GiB", [large], [small], "s", most=1.5)
