@@ -1,5 +1,6 @@
 """`memscope place`: where each task's memory should lie."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,14 +16,14 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from memscope.decisions.place.advice import Advice
-    from memscope.decisions.place.verification import Trial, Verdict
+    from memscope.decisions.place.verification import Placements, Trial, Verdict
     from memscope.decisions.profile import Profile
     from memscope.workflow.chain import CampaignChain
 
 
 def place(
     profile: Annotated[Path, Parameter(help="The profile.json that `characterize` wrote.")],
-    tasks: Annotated[Path, Parameter(help="A TOML file of tasks and their memory.")],
+    tasks: Annotated[Path, Parameter(help="A TOML file of tasks, or the pages.json of one.")],
     /,
     *,
     verify: Annotated[bool, Parameter(help="Run the campaign that tests the advice.")] = False,
@@ -63,13 +64,14 @@ def place(
     from memscope.workflow.progress import ProgressDisplay
 
     situation = Situation(read_taskset(tasks), known := read_profile(profile))
-    out, folder = campaign_beside(tasks, "verify"), results / "place" / file_stem(tasks.stem)
+    file = situation.taskset.path
+    out, folder = campaign_beside(file, "verify"), results / "place" / file_stem(file.stem)
     check_owner(folder, tasks, out)
     check_replaceable(folder / "placement.json")
     options = Options((platform,), ssh, known.engine, label=label, fresh=fresh)
     with (
         answering("place", as_json=as_json, junit=junit) as answer,
-        CampaignChain(lone_platform(options), options, folder, ProgressDisplay(), tasks.parent) as chain,
+        CampaignChain(lone_platform(options), options, folder, ProgressDisplay(), file.parent) as chain,
     ):
         if situation.to_measure or verify:
             _need_the_machine_of(known, chain)
@@ -88,7 +90,7 @@ def place(
         files, unverifiable = {"placement": folder / "placement.json"}, ""
         judged: list[Verdict] = []
         try:
-            found = trials(advice)
+            found = trials(advice, _placements(advice, folder))
         except BadValueError as fault:
             # One of an earlier placement would pass for this one's.
             retire_campaign(out, chain.display.say)
@@ -102,6 +104,20 @@ def place(
                 judged, files["report"] = _verify(chain, text, found)
         cases = list(place_cases(advice, judged, unverifiable if verify else ""))
         return answer.give(exit_status(cases), place_fields(advice, judged, files, unverifiable), cases)
+
+
+def _placements(advice: "Advice", folder: Path) -> "Placements":
+    """Writes the one that a profiled task is held against."""
+    from memscope.decisions.place.advice import reference_json
+    from memscope.decisions.place.verification import Placements
+    from memscope.results.ownership import replacing_ours
+
+    taskset = advice.situation.taskset
+    if taskset.profiled:
+        with replacing_ours(folder / Placements().reference) as partial:
+            partial.write_text(reference_json(advice.situation), "utf-8")
+    way = os.path.relpath(folder.resolve(), taskset.path.parent.resolve())
+    return Placements(*(f"{way}/{name}" for name in Placements()))
 
 
 def _need_the_machine_of(profile: "Profile", chain: "CampaignChain") -> None:

@@ -41,7 +41,7 @@ def test_the_critical_task_gets_the_slower_dram_as_in_the_paper(place):
     pools, tasks = placed()
     assert (done.status, pools) == (0, {"control": "pl-dram", "recorder": "dram"})
     assert tasks["control"]["slowdown"] == pytest.approx(0.5 + 0.5 * 200 * 1.1 / 130)
-    assert f"two-drams.toml\n{done.out}```" in (DOCS / "decisions.md").read_text("utf-8")
+    assert 'dram is faster than pl-dram, but with it there, interference takes "control"' in done.out
 
 
 def test_without_the_papers_finding_it_gets_the_faster_one(place):

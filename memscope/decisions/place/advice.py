@@ -1,6 +1,5 @@
 """A placement with its reasons, or the reason why there is none."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,16 +7,17 @@ from math import inf, isnan
 
 import numpy as np
 
+from memscope.activities.placement_file import placement_text
 from memscope.decisions.place.conflict import Constraint, find_conflict
 from memscope.decisions.place.costs import HIGH, LOW, Predicted
 from memscope.decisions.place.exact import solve
 from memscope.decisions.place.problem import TOLERANCE, Prediction, Problem, Task, ranked_placement
+from memscope.decisions.place.profiled import settings_of
 from memscope.decisions.place.situation import HEAP, WHOLE, Situation
 from memscope.decisions.states import change_between, unpublished
 from memscope.errors import InputError, MemscopeError, RunError
 from memscope.inputs.units import format_size, format_time
 
-PLACEMENT_FORMAT = 1
 _MOST_NAMES = 4
 _NOTABLE = 0.005
 
@@ -100,7 +100,10 @@ def placement_rows(advice: Advice) -> Iterator[Sequence[str]]:
         for pool in sorted({at for _, at in movable}):
             items = [item for item, at in movable if at == pool]
             size = format_size(sum(item.size for item in items))
-            yield task.name, problem.pools[pool], size, _contents([item.name for item in items])
+            names = [item.name for item in items]
+            if profiled := advice.situation.taskset.profiled.get(task.name):
+                names = list(dict.fromkeys(map(profiled.object_of, names)))
+            yield task.name, problem.pools[pool], size, _contents(names)
         if static := advice.situation.static_of(task.name):
             yield task.name, "ram", format_size(static), "static data, which cannot be moved"
 
@@ -214,7 +217,12 @@ def _gaps_in_the_profile(situation: Situation) -> Iterator[str]:
 
 def _unmoved(situation: Situation) -> Iterator[str]:
     for name, entry in situation.taskset.file.task.items():
-        if not entry.is_program:
+        if name in situation.taskset.profiled and situation.fit_of(name).guessed:
+            yield (
+                f'Nothing says how long "{name}" waits for memory, so other pools and other tasks are taken'
+                " to slow all of its time. If you know better, give its waiting."
+            )
+        if not entry.is_program or name in situation.taskset.profiled:
             continue
         static = situation.static_of(name)
         data = f"static data ({format_size(static)}, without shared libraries)" if static else "static data"
@@ -255,7 +263,7 @@ def cautions(advice: Advice) -> Iterator[str]:
         for pool, weight in zip(situation.pools, weights, strict=True)
         if weight
         and task.name not in situation.measured
-        and situation.cluster_of(task.name).pools[pool].method != "cached"
+        and situation.cluster_of(task.name).pools[situation.whole_of(pool)].method != "cached"
     )
     if methods:
         yield f"The figures for {', '.join(methods)} are of uncached or flushing loops, and only stand in."
@@ -264,24 +272,52 @@ def cautions(advice: Advice) -> Iterator[str]:
         yield "The tasks make more stress than all CPUs did in the profile, so it is extrapolated."
 
 
+def _head(situation: Situation) -> dict[str, object]:
+    profiles = [each.profile for each in situation.taskset.profiled.values()]
+    memories = [*situation.pools, *(memory for each in profiles for memory in (each.fast, each.slow))]
+    return {
+        "emulated": situation.profile.emulated or any(each.emulated for each in profiles),
+        "reference": situation.reference,
+        "memories": settings_of(situation.profile, memories),
+    }
+
+
+def _spare(advice: Advice, name: str) -> int:
+    """What is left of a task's fast memory is shared evenly among the profiled tasks that use it."""
+    problem, profiled = advice.chosen.problem, advice.situation.taskset.profiled
+    pool, unit = problem.pools.index(profiled[name].fast), profiled[name].profile.unit
+    pairs = zip(problem.tasks, advice.chosen.placement, strict=True)
+    users = [task.name for task, own in pairs if pool in own and task.name in profiled]
+    left = problem.capacities[pool] - advice.chosen.filled[pool]
+    return left // len(users) // unit * unit if name in users else 0
+
+
 def placement_json(advice: Advice) -> str:
     chosen, situation = advice.chosen, advice.situation
     tasks: dict[str, dict[str, object]] = {}
     for index, (task, own) in enumerate(zip(chosen.problem.tasks, chosen.placement, strict=True)):
         slowdown = advice.slowdown(chosen, index) if situation.is_known(task.name) else None
+        pools = {item.name: situation.pools[pool] for item, pool in task.movable(own)}
         tasks[task.name] = {
             "slowdown": slowdown.value if slowdown else None,
             "interval": [slowdown.low, slowdown.high] if slowdown and not isnan(slowdown.low) else None,
-            "pools": {item.name: situation.pools[pool] for item, pool in task.movable(own)},
+            "pools": pools,
         }
         if slowdown and (state := situation.state_of(task.name)):
             tasks[task.name]["state"] = state.model_dump(exclude_none=True)
-        if situation.taskset.file.task[task.name].is_program:
+        if profiled := situation.taskset.profiled.get(task.name):
+            tasks[task.name] |= profiled.table(pools, _spare(advice, task.name))
+        elif situation.taskset.file.task[task.name].is_program:
             tasks[task.name]["static_data"] = situation.static_of(task.name)
-    head = {
-        "format": PLACEMENT_FORMAT,
-        "emulated": situation.profile.emulated,
-        "reference": situation.reference,
+    return placement_text(
+        _head(situation) | {"worst_slowdown": chosen.worst, "optimal": advice.proven}, tasks
+    )
+
+
+def reference_json(situation: Situation) -> str:
+    """The profiled tasks with all their objects in the reference pool, against which slowdowns are stated."""
+    tasks = {
+        name: each.table(dict.fromkeys(each.slices, situation.reference))
+        for name, each in situation.taskset.profiled.items()
     }
-    result = {"worst_slowdown": chosen.worst, "optimal": advice.proven, "tasks": tasks}
-    return json.dumps(head | result, indent=1) + "\n"
+    return placement_text(_head(situation), tasks)

@@ -122,11 +122,11 @@ class Probe:
         size, base = self._size, times[_case(situation.reference)]
         notes = [] if situation.profile.emulated else [f"{name}: {text}" for text in warnings_of(dataset)]
         alone, stressed = [], []
-        for pool in situation.pools:
+        for pool in situation.profile.pools:
             if cause := self._why_not(pool, failures):
                 notes.append(f"{name}: it is kept out of {pool}: {cause}")
                 alone.append(Ratio(nan))
-                stressed.append([Ratio(nan)] * len(situation.pools))
+                stressed.append([Ratio(nan)] * len(situation.profile.pools))
                 continue
             if any(_case(pool, each) in failures for each in self._stresses[pool]):
                 # It fits alone and not beside the stressors' buffers, so it takes more than was thought.
@@ -137,7 +137,7 @@ class Probe:
             alone.append(
                 EXACTLY_ONE if pool == situation.reference else paired_ratio(base, times[_case(pool)])
             )
-            stressed.append([self._slowdown(times, pool, other) for other in situation.pools])
+            stressed.append([self._slowdown(times, pool, other) for other in situation.profile.pools])
         scale = situation.cluster_of(name).stressors / self._free if self._free > 0 else 0
         time = typical(base) if self._entry.is_program else None
         return Sensitivity(time, size, Costs.of(alone, stressed, scale), tuple(notes), state_of(dataset))

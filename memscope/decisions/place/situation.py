@@ -1,6 +1,6 @@
 """Tasks × profile → the problem to solve."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from memscope.activities.access import AccessActivity
+from memscope.activities.memories import parse_memory
 from memscope.analysis.samples import Floats
 from memscope.decisions.place.costs import VALUE, Costs, line_time, pool_costs
 from memscope.decisions.place.problem import Item, Problem, Task
+from memscope.decisions.place.profiled import Fit
 from memscope.decisions.place.taskset import Piece, TaskEntry, TaskSet
 from memscope.decisions.profile import Cluster, Profile, State
 from memscope.errors import BadValueError, InputError, suggest
@@ -41,12 +43,15 @@ class Situation:
     def __post_init__(self) -> None:
         """Raises every error that can be found before anything is measured."""
         file, document = self.taskset.file, self.taskset.document
+        for name, each in self.taskset.profiled.items():
+            with document.blame("task", name, "pages"):
+                self._need_pools(parse_memory(pool).pool for pool in (each.fast, each.slow))
         with document.blame("reference"):
-            self._indices([self.reference])
+            self._need_pools([self.reference])
         for name, size in file.capacity.items():
             with document.blame("capacity", name):
                 self._indices([name])
-                if size > (has := self.profile.pools[name].size):
+                if size > (has := self.profile.pools[self.whole_of(name)].size):
                     raise BadValueError(f'pool "{name}" has only {format_size(has)}', "Give that or less.")
         for name, entry in file.task.items():
             with document.blame("task", name):
@@ -54,9 +59,31 @@ class Situation:
                 if name not in self.to_measure:
                     self._task(name, entry)
 
-    @property
+    @cached_property
     def pools(self) -> tuple[str, ...]:
-        return tuple(self.profile.pools)
+        """The profile's, and then the huge pages and the colours that some task was profiled with."""
+        parts = (pool for each in self.taskset.profiled.values() for pool in (each.fast, each.slow))
+        return tuple(dict.fromkeys([*self.profile.pools, *parts]))
+
+    def whole_of(self, pool: str) -> str:
+        """The pool of the profile that it is, or is a part of."""
+        return pool if pool in self.profile.pools else parse_memory(pool).pool
+
+    def _need_pools(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.profile.pools:
+                raise BadValueError(f'the profile has no pool "{name}"', suggest(name, self.profile.pools))
+
+    def room_in(self, pool: str) -> int:
+        """A part of a pool has by default what the profiles of pages were given of it."""
+        if pool in self.taskset.file.capacity:
+            return self.taskset.file.capacity[pool]
+        given = [each.profile.room for each in self.taskset.profiled.values() if each.fast == pool]
+        return (
+            sum(given)
+            if given and pool not in self.profile.pools
+            else self.profile.pools[self.whole_of(pool)].size
+        )
 
     @cached_property
     def reference(self) -> str:
@@ -67,8 +94,8 @@ class Situation:
             return "ram"
         figures, facts = next(iter(self.profile.clusters.values())).pools, self.profile.pools
         need = max((self._planned_size(name) for name in (*self.to_measure, *self.measured)), default=0)
-        roomy = (name for name in self.pools if figures[name].method == "cached" and facts[name].size >= need)
-        return next(roomy, max(self.pools, key=lambda name: facts[name].size))
+        roomy = (name for name in facts if figures[name].method == "cached" and facts[name].size >= need)
+        return next(roomy, max(facts, key=lambda name: facts[name].size))
 
     def _planned_size(self, name: str) -> int:
         entry, page = self.taskset.file.task[name], self.profile.page_size
@@ -106,7 +133,11 @@ class Situation:
     def is_known(self, name: str) -> bool:
         """Whether anything says how much the task suffers."""
         waiting = self.taskset.file.task[name].waiting
-        return waiting is not None or self.counts_accesses(name) or name in self.measured
+        return (
+            waiting is not None
+            or self.counts_accesses(name)
+            or name in (*self.measured, *self.taskset.profiled)
+        )
 
     @property
     def to_measure(self) -> list[str]:
@@ -120,11 +151,13 @@ class Situation:
 
     def time_of(self, name: str) -> float | None:
         measured = self.measured[name].time if name in self.measured else None
-        return self.taskset.file.task[name].time or measured
+        profiled = self.fit_of(name).time if name in self.taskset.profiled else None
+        return self.taskset.file.task[name].time or measured or profiled
 
     def free_pools(self, name: str) -> tuple[int, ...]:
         if name not in self.measured:
-            return tuple(range(len(self.pools)))
+            profiled = self.taskset.profiled.get(name)
+            return self._indices([*self.profile.pools, *((profiled.fast, profiled.slow) if profiled else ())])
         return tuple(np.flatnonzero(np.isfinite(self.measured[name].costs.cost[VALUE])).tolist())
 
     def _indices(self, names: Sequence[str], key: str | None = None) -> tuple[int, ...]:
@@ -143,7 +176,7 @@ class Situation:
             raise BadValueError(cause, suggest(entry.cluster, self.profile.clusters), "cluster")
         if entry.threads > (cpus := self.cluster_of(name).stressors + 1):
             raise BadValueError(f"the machine has {cpus} CPUs", "Give no more threads than that.", "threads")
-        timed = name in self.measured or name in self.to_measure
+        timed = name in (*self.measured, *self.to_measure, *self.taskset.profiled)
         timed &= not isinstance(entry.run, AccessActivity)
         if not (entry.size or self.taskset.pieces[name] or timed):
             raise BadValueError(f'task "{name}" has no memory', "Give it a size, objects or pages.")
@@ -158,6 +191,8 @@ class Situation:
 
     def _weights(self, name: str, entry: TaskEntry, pieces: Sequence[Piece], unit: float) -> Floats:
         """`unit` is the ns of one access in the reference pool."""
+        if name in self.taskset.profiled:
+            return np.maximum(self.fit_of(name).weights, _STATIC_WEIGHT)
         amounts: Floats = np.array([piece.amount if piece.key else piece.size for piece in pieces], float)
         if not self.counts_accesses(name):
             return amounts / float(amounts.sum()) * float(1 if entry.waiting is None else entry.waiting)
@@ -175,7 +210,7 @@ class Situation:
         """The share of its waiting that goes to hits in the last cache, which holds its busiest bytes."""
         cluster, pieces = self.cluster_of(name), self.taskset.pieces[name]
         figures = cluster.pools[self.reference]
-        if not figures.in_cache or self.counts_accesses(name):
+        if not figures.in_cache or self.counts_accesses(name) or name in self.taskset.profiled:
             return 0
         room = max([figures.in_cache.buffer, *(cache.size or 0 for cache in cluster.caches)])
         if pieces and pieces[0].key:
@@ -186,18 +221,32 @@ class Situation:
         hit, miss = (line_time(cluster, each, streaming=streaming) for each in (figures.in_cache, figures))
         return hits * hit / (hits * hit + (1 - hits) * miss)
 
-    def costs_of(self, name: str) -> Costs:
-        if name in self.measured:
-            costs = self.measured[name].costs
-            return replace(costs, cost=np.nan_to_num(costs.cost, nan=1), extra=np.nan_to_num(costs.extra))
-        streaming = self.taskset.file.task[name].streaming
-        return pool_costs(
+    def with_parts(self, costs: Costs) -> Costs:
+        """From the costs of the profile's pools. A part of one costs what the whole does."""
+        wholes = [self.pools.index(self.whole_of(pool)) for pool in self.pools]
+        return replace(costs, cost=costs.cost[:, wholes], extra=costs.extra[:, wholes][:, :, wholes])
+
+    def _modelled_costs(self, name: str) -> Costs:
+        costs = pool_costs(
             self.cluster_of(name),
-            self.pools,
+            tuple(self.profile.pools),
             self.reference,
-            streaming=streaming,
+            streaming=self.taskset.file.task[name].streaming,
             cached=self.cached_share(name),
         )
+        return self.with_parts(costs)
+
+    def fit_of(self, name: str) -> Fit:
+        """Of a task with a profile of pages."""
+        waiting = self.taskset.file.task[name].waiting
+        share = None if waiting is None else float(waiting)
+        return self.taskset.profiled[name].fit(self._modelled_costs(name), self.pools, self.reference, share)
+
+    def costs_of(self, name: str) -> Costs:
+        if name in self.measured:
+            costs = self.with_parts(self.measured[name].costs)
+            return replace(costs, cost=np.nan_to_num(costs.cost, nan=1), extra=np.nan_to_num(costs.extra))
+        return self.fit_of(name).costs if name in self.taskset.profiled else self._modelled_costs(name)
 
     def _task(self, name: str, entry: TaskEntry) -> Task:
         cluster, costs = self.cluster_of(name), self.costs_of(name)
@@ -237,11 +286,11 @@ class Situation:
     def problem(self) -> Problem:
         file = self.taskset.file
         tasks = tuple(self._task(*each) for each in file.task.items())
-        capacity = dict(file.capacity)
-        if "ram" in capacity:
+        capacity = {pool: self.room_in(pool) for pool in self.pools}
+        if "ram" in file.capacity:
             # The capacity limits only the memory that is placed, so add the static data to it.
             capacity["ram"] += sum(item.size for task in tasks for item in task.items if item.fixed)
-        rooms = tuple(capacity.get(name, pool.size) for name, pool in self.profile.pools.items())
+        rooms = tuple(capacity.values())
         problem = Problem(self.pools, rooms, tasks)
         for task in problem.tasks:
             for item in task.items:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationError, model_validator
 
 from memscope.activities.access import AccessActivity
 from memscope.activities.users_program import ProgramActivity
@@ -15,13 +15,16 @@ from memscope.campaign.accesses import Access
 from memscope.campaign.any_activity import AnyActivity
 from memscope.campaign.experiment import check_names
 from memscope.campaign.statistic import MISSES, parse_judged_by
+from memscope.decisions.pages.profile import pages_file
 from memscope.decisions.place.pages import AMOUNTS, read_pages
+from memscope.decisions.place.profiled import Profiled
 from memscope.errors import BadValueError, InputError, Location
 from memscope.inputs.document import Document
-from memscope.inputs.toml import read_toml
+from memscope.inputs.toml import parse_toml, read_toml
 from memscope.inputs.units import fold, parse_share, parse_size, parse_time
 from memscope.inputs.validation import FOLDED, BadKeyError, Table, fold_keys, validate
 from memscope.inputs.values import above_zero, listed, whole_number
+from memscope.workflow.chain import WRITTEN, campaign_text
 
 # Where a task's memory lies and where it runs is for `place` to say.
 _NOT_OF_A_RUN = ("pool", "to", "heap", "size", "cpus", "threads", "on", "wakeup", "extract", "utilization")
@@ -97,9 +100,7 @@ class TaskEntry(Table):
             raise BadKeyError(
                 "size is for a task whose memory is one piece", "Keep it, or the objects.", "size"
             )
-        if self.stat and not self.is_program:
-            raise BadKeyError("stat is for a task that runs as a program", "Remove the key.", "stat")
-        if self.stat == MISSES and not self.job_deadline:
+        if self.stat == MISSES and not (self.job_deadline or self.deadline):
             raise BadKeyError("without a deadline there are no misses", "Add a deadline.", "stat")
         if self.run is None:
             return self
@@ -140,6 +141,9 @@ class TaskSet:
     file: TaskFile
     pieces: Mapping[str, tuple[Piece, ...]]
     """By task; none for one whose memory is one piece."""
+    path: Path
+    """The file; for a profile of pages that stands for one, where it would lie."""
+    profiled: Mapping[str, Profiled] = field(default_factory=dict)
 
     def run_of(self, task: str) -> dict[str, object]:
         """The activity as it was written, for a campaign."""
@@ -147,15 +151,66 @@ class TaskSet:
         assert isinstance(tasks, Mapping)
         run = fold_keys(tasks[task]).get("run", {})
         assert isinstance(run, Mapping)
+        if not run and task in self.profiled:
+            return _run_of(self.profiled[task], self.path.parent)
         return fold_keys(run)
 
 
+def _run_of(profiled: Profiled, folder: Path) -> dict[str, object]:
+    return {key: value for key, value in profiled.run_from(folder).items() if key not in _NOT_OF_A_RUN}
+
+
+def _path_of_pages(folder: Path, task: TaskEntry) -> Path:
+    return folder / os.path.expanduser(task.pages or "")  # noqa: PTH111 (Path's own raises for an unknown user)
+
+
+def _completed(task: TaskEntry, profiled: Profiled, folder: Path) -> TaskEntry:
+    """With the run that was profiled, and its threads, unless the file gives its own."""
+    if task.objects:
+        raise BadValueError("the profile of its pages names its objects", "Remove the key.", "objects")
+    if task.run and not task.is_program:
+        raise BadValueError("a profile of pages is of a command or a task", "Remove the key.", "run")
+    if task.run:
+        return task
+    keys = {"run": _run_of(profiled, folder), "threads": profiled.profile.run.get("threads", 1)}
+    try:
+        own = TaskEntry.model_validate(keys, context=folder)
+    except ValidationError as fault:
+        cause = getattr(fault.errors()[0].get("ctx", {}).get("error"), "cause", "it is damaged")
+        raise BadValueError(f"the profile's run cannot be used: {cause}", "Give a run.", "pages") from None
+    threads = task.threads if "threads" in task.model_fields_set else own.threads
+    return task.model_copy(update={"run": own.run, "threads": threads})
+
+
+def _slices(profiled: Profiled, task: TaskEntry) -> Iterator[Piece]:
+    """What gains nothing stays where it was measured to be harmless."""
+    for name, each in profiled.slices.items():
+        yield Piece(
+            name, each.size, "importance", each.gain, None if each.gain or task.pools else (profiled.slow,)
+        )
+
+
+def _document(path: Path) -> tuple[Document, Path]:
+    """A profile of pages stands for a file with that one task."""
+    if not (profile := pages_file(path)):
+        return read_toml(path), path
+    profiled = Profiled.read(profile)
+    name = profiled.profile.name
+    text = campaign_text({"task": {name: {"pages": os.path.relpath(profile, profiled.home)}}})
+    return parse_toml(profiled.home / f"{name}{WRITTEN}", text), profiled.home / f"{name}.toml"
+
+
 def read_taskset(path: Path) -> TaskSet:
-    document = read_toml(path)
+    document, path = _document(path)
     file = validate(TaskFile, document.data, document, context=path.parent)
-    pieces = {}
+    pieces, profiled = {}, {}
     for name, task in file.task.items():
         with document.blame("task", name):
+            if task.pages and (profile := pages_file(_path_of_pages(path.parent, task))):
+                profiled[name] = Profiled.read(profile)
+                file.task[name] = _completed(task, profiled[name], path.parent)
+                pieces[name] = tuple(_slices(profiled[name], task))
+                continue
             pieces[name] = (*_objects(task), *_pages(path.parent, task))
             _check_amounts(task, pieces[name])
     if not any(task.critical for task in file.task.values()):
@@ -164,7 +219,7 @@ def read_taskset(path: Path) -> TaskSet:
             "Leave one critical: its slowdown is what counts.",
             document.locate(("task",)),
         )
-    return TaskSet(document, file, pieces)
+    return TaskSet(document, file, pieces, path, profiled)
 
 
 def _objects(task: TaskEntry) -> Iterator[Piece]:
@@ -180,8 +235,7 @@ def _objects(task: TaskEntry) -> Iterator[Piece]:
 def _pages(folder: Path, task: TaskEntry) -> Iterator[Piece]:
     if not task.pages:
         return
-    path = folder / os.path.expanduser(task.pages)  # noqa: PTH111 (Path's own raises for an unknown user)
-    key, pages = read_pages(path, set(task.objects))
+    key, pages = read_pages(_path_of_pages(folder, task), set(task.objects))
     for page in pages:
         yield Piece(page.name, task.page_size, key, page.amount, None, page.where)
 
@@ -197,5 +251,7 @@ def _check_amounts(task: TaskEntry, pieces: tuple[Piece, ...]) -> None:
     key = pieces[0].key if pieces else None
     if key and not any(piece.amount for piece in pieces):
         raise BadValueError(f"every object has 0 {key}", "Give some, or leave the key out.")
+    if task.stat and not task.is_program:
+        raise BadKeyError("stat is for a task that runs as a program", "Remove the key.", "stat")
     if key == "accesses" and task.waiting is not None:
         raise BadValueError("the accesses already say how long it waits", "Remove the key.", "waiting")

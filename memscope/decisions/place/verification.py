@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import ceil, inf, isnan, nan
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from memscope.analysis.criterion import Criterion, criterion_of
 from memscope.analysis.deadline_rule import DeadlineRule
-from memscope.analysis.misses import Misses
 from memscope.analysis.intervals import Ratio
 from memscope.analysis.leeway import Leeway
+from memscope.analysis.misses import Misses
 from memscope.analysis.source import Source
 from memscope.campaign.statistic import MISSES, WITH_A_DEADLINE, is_percentile, samples_needed
 from memscope.decisions.characterize.pools import Buffer
@@ -69,31 +70,58 @@ class Verdict:
     """None if it cannot tell, because of the machine's state."""
 
 
+class Placements(NamedTuple):
+    """The files that profiled tasks run under, as the campaign names them."""
+
+    chosen: str = "placement.json"
+    reference: str = "reference.json"
+
+
 class _Stage:
-    def __init__(self, advice: Advice) -> None:
+    def __init__(self, advice: Advice, placements: Placements) -> None:
+        self._placements = placements
         self.advice, self.situation, self.chosen = advice, advice.situation, advice.chosen
         self.tasks = self.chosen.problem.tasks
         self.entries = [self.situation.taskset.file.task[task.name] for task in self.tasks]
         self.cpus = self.situation.cluster_of(self.tasks[0].name).stressors + 1
         self._pools = [
-            {pool for _, pool in task.movable(own)}
+            {self._whole(pool) for _, pool in task.movable(own)}
             for task, own in zip(self.tasks, self.chosen.placement, strict=True)
         ]
 
-    def _runs(self, index: int) -> bool:
-        """Whether the task can run as it is placed. A heap cannot span pools."""
-        return self.entries[index].run is not None and len(self._pools[index]) == 1
+    def _whole(self, pool: int) -> int:
+        """A stand-in knows only the pools of the profile."""
+        return self.situation.pools.index(self.situation.whole_of(self.situation.pools[pool]))
 
-    def _itself(self, index: int, pool: int) -> Keys:
-        name = self.tasks[index].name
-        return activity(self.situation, name, self.situation.pools[pool], self.situation.size_of(name))
+    def _runs(self, index: int) -> bool:
+        """Whether the task can run as it is placed. Without a profile of its pages, it cannot span pools."""
+        is_profiled = self.tasks[index].name in self.situation.taskset.profiled
+        return is_profiled or (self.entries[index].run is not None and len(self._pools[index]) == 1)
+
+    def _itself(self, index: int, *, placed: bool) -> Keys:
+        """As it is placed, or else with all its memory in the reference pool."""
+        situation, name = self.situation, self.tasks[index].name
+        if name in situation.taskset.profiled:
+            file = self._placements.chosen if placed else self._placements.reference
+            keys = self._cpu_keys(index, self.entries[index].threads)
+            return {**situation.taskset.run_of(name), **keys, "placement": f"{file}#{name}"}
+        pool = situation.pools[min(self._pools[index])] if placed else situation.reference
+        return activity(situation, name, pool, situation.size_of(name))
+
+    def _bytes_in(self, index: int, pool: int) -> int:
+        task = self.tasks[index]
+        if task.name not in self.situation.taskset.profiled:
+            return self.situation.size_of(task.name)
+        return sum(
+            item.size for item, at in task.movable(self.chosen.placement[index]) if self._whole(at) == pool
+        )
 
     def _stand_in(self, index: int, pool: int, *, alone: bool = False) -> Buffer:
         """A stand-in's buffer, within its share of the room that the real programs leave."""
         situation, name = self.situation, self.situation.pools[pool]
         figures = situation.cluster_of(self.tasks[index].name).pools[name]
         users = [at for at in range(len(self.tasks)) if pool in self._pools[at] and not alone]
-        taken = sum(situation.size_of(self.tasks[at].name) for at in users if self._runs(at))
+        taken = sum(self._bytes_in(at, pool) for at in users if self._runs(at))
         threads = sum(self.entries[at].threads for at in users if not self._runs(at))
         room = (situation.profile.pools[name].size - taken) // max(threads, 1)
         size = min(figures.buffer, situation.buffer_within(name, room))
@@ -108,7 +136,7 @@ class _Stage:
         return {**({"threads": threads} if threads > 1 else {}), **({"cpus": cluster} if cluster else {})}
 
     def _main_pool(self, index: int) -> int:
-        return int(np.argmax(self.chosen.weights[index]))
+        return self._whole(int(np.argmax(self.chosen.weights[index])))
 
     def _lives_in_cache(self, index: int) -> bool:
         name = self.tasks[index].name
@@ -129,7 +157,7 @@ class _Stage:
 
     def _background(self, index: int, victim: int) -> Keys | None:
         if self._runs(index):
-            run = self._itself(index, *self._pools[index])
+            run = self._itself(index, placed=True)
             return {key: value for key, value in run.items() if key not in _OF_THE_OBSERVED}
         entry, used = self.entries[index], self.chosen.weights[index] > 0
         if not entry.load or not used.any():
@@ -157,11 +185,12 @@ class _Stage:
         situation, task = self.situation, self.tasks[index]
         costs = pool_costs(
             situation.cluster_of(task.name),
-            situation.pools,
+            tuple(situation.profile.pools),
             situation.reference,
             streaming=self.entries[index].streaming,
             cached=1 if self._lives_in_cache(index) else 0,
         )
+        costs = situation.with_parts(costs)
         ends = costs.cost[:, pool].copy()
         for other, weights in zip(self.tasks, self.chosen.weights, strict=True):
             if other is not task:
@@ -183,7 +212,7 @@ class _Stage:
     def trial(self, index: int) -> Trial:
         task, reference = self.tasks[index], self.situation.pools.index(self.situation.reference)
         if self._runs(index):
-            alone, placed = self._itself(index, reference), self._itself(index, *self._pools[index])
+            alone, placed = self._itself(index, placed=False), self._itself(index, placed=True)
             stand_in, predicted, limit = None, self.advice.slowdown(self.chosen, index), task.limit
         else:
             pool = self._main_pool(index)
@@ -208,9 +237,9 @@ class _Stage:
         return Trial(task.name, stand_in, predicted, limit, experiment, deadline, state, stat)
 
 
-def trials(advice: Advice) -> dict[str, Trial]:
+def trials(advice: Advice, placements: Placements = Placements()) -> dict[str, Trial]:  # noqa: B008
     """The trials by experiment name. Raises `BadValueError` where no campaign can stand for the tasks."""
-    stage = _Stage(advice)
+    stage = _Stage(advice, placements)
     if (threads := sum(entry.threads for entry in stage.entries)) > stage.cpus:
         raise BadValueError(
             f"the tasks have {threads} threads, and a campaign has {stage.cpus} CPUs to give them"

@@ -1,0 +1,141 @@
+"""`place` with a profile of pages, and the key `placement`; all without a machine."""
+
+import json
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from memscope.decisions.pages.profile import Part
+from memscope.decisions.place.situation import Situation
+from memscope.decisions.place.taskset import read_taskset
+from memscope.decisions.profile import read_profile
+from tests.campaign.user import check, memscope
+from tests.decisions.pages.model import MIB, heap_object, profile_of
+
+TWO_DRAMS = (Path(__file__).parents[3] / "docs/examples/two-drams.json").read_text()
+QUARTERS = tuple(
+    Part(start=at * 16 * MIB, end=(at + 1) * 16 * MIB, importance=gain)
+    for at, gain in enumerate((0, 0, 15e7, 5e7))
+)
+OBJECTS = (
+    heap_object(0, 64, importance=2e8, interval=(18e7, 22e7), parts=QUARTERS),
+    heap_object(1, 96, importance=1e7, interval=(-1e7, 3e7)),
+)
+OF_POOLS = {"fast": "dram", "slow": "pl-dram", "unit": 4096}
+
+
+@pytest.fixture
+def place(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(tasks, *options, machine=TWO_DRAMS, **keys):
+        Path("machine.json").write_text(machine)
+        Path("app/out").mkdir(parents=True, exist_ok=True)
+        Path("app/out/pages.json").write_text(profile_of(OBJECTS, home="..", **keys).text())
+        if tasks:
+            Path("t.toml").write_text(tasks)
+        return memscope("place", "machine.json", "t.toml" if tasks else "app/out", *options)
+
+    return run
+
+
+def task_in(path, name):
+    return json.loads(Path(path).read_text())["tasks"][name]
+
+
+def ranges_of(task):
+    return {
+        each["name"]: [(one["start"] // MIB, one["end"] // MIB, one["memory"]) for one in each["ranges"]]
+        for each in task["objects"]
+    }
+
+
+def test_a_profile_alone_stands_for_its_task_and_its_huge_pages_go_to_the_hot_range(place):
+    done = place("", machine=TWO_DRAMS.replace('"dram"', '"ram"'))
+    assert done.status == 0, done.err
+    task = task_in("results/place/p/placement.json", "p")
+    assert ranges_of(task) == {"o0": [(0, 32, "base"), (32, 48, "huge"), (48, 64, "base")]}
+    assert task["slowdown"] == pytest.approx(0.85, abs=1e-4)
+    situation = Situation(read_taskset(Path("app/out")), read_profile(Path("machine.json")))
+    assert situation.costs_of("p").cost[:, situation.pools.index("huge")] == pytest.approx([0.8, 0.78, 0.82])
+    cases = tomllib.loads(Path("app/p-verify.toml").read_text())["experiment"]["1 p"]["cases"]
+    assert [each["observed"] for each in cases.values()] == [
+        {"command": "./p", "directory": ".", "placement": f"../results/place/p/{name}.json#p"}
+        for name in ("reference", "placement")
+    ]
+
+
+def test_the_prediction_gives_back_the_times_that_were_measured(place):
+    """With the hot half in dram it takes 0.8 s, and no less with all there."""
+    done = place('capacity.dram = "32M"\n[task.a]\npages = "app/out/pages.json"\n', **OF_POOLS)
+    task = task_in("results/place/t/placement.json", "a")
+    assert ranges_of(task) == {"o0": [(0, 32, "pl-dram"), (32, 64, "dram")], "o1": [(0, 96, "pl-dram")]}
+    assert task["slowdown"] == pytest.approx(1, abs=1e-4)
+    assert " 800 ms " in done.out
+    assert " 1 s " in place('capacity.dram = 0\n[task.a]\npages = "app/out"\n', **OF_POOLS).out
+
+
+def test_the_program_itself_is_verified_where_it_was_profiled(place):
+    neighbour = '[task.b]\nsize = "8M"\ncritical = false\n'
+    assert place(f'[task.a]\npages = "app/out"\n{neighbour}', **OF_POOLS).status == 0
+    placed = tomllib.loads(Path("t-verify.toml").read_text())["experiment"]["1 a"]["cases"]["as placed"]
+    assert (placed["observed"]["directory"], list(placed["background"])) == ("app", ["task2"])
+    done = memscope("campaign", "check", "t-verify.toml", "--platform", "zcu102", "--points")
+    assert "placed by results/place/t/placement.json#a" in done.out, done.err
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ('pages = "app/out"', 'the profile has no pool "ram"'),
+        ('pages = "machine.json"', "this is no profile of pages"),
+        ('pages = "app/out"\nobjects.x.size = "1M"', "names its objects"),
+    ],
+)
+def test_a_profile_that_cannot_be_used_is_refused(place, keys, cause):
+    done = place(f"[task.a]\n{keys}\n")
+    assert done.status == 2 and cause in done.err
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ('placement = "absent.json"', 'there is no file "absent.json"'),
+        ('placement = "machine.json"', "this is no placement"),
+        ('placement = "results/place/t"', "placement.json has several tasks"),
+        ('placement = "results/place/t#c"', 'has no task "c"'),
+        ('placement = "results/place/t#b"', "names that the program does not know"),
+        ('placement = "results/place/t#a", heap = "dram"', "a placement says where the heap lies"),
+    ],
+)
+def test_a_placement_that_cannot_be_applied_is_refused(place, tmp_path, keys, cause):
+    place('[task.a]\npages = "app/out"\n[task.b]\nsize = "8M"\ncritical = false\n', **OF_POOLS)
+    done = check(tmp_path, f'observed = {{ command = "true", {keys} }}')
+    assert done.status == 2 and cause in done.err, done.err
+
+
+def test_a_placement_of_a_whole_heap_is_applied_and_needs_its_pool(tmp_path):
+    (tmp_path / "p.json").write_text(
+        json.dumps({"format": 1, "tasks": {"a": {"pools": {"heap": "pl-dram"}}}})
+    )
+    text = 'observed = { task = "sobel", placement = ["none", "p.json"] }'
+    assert "Points: 2 " in check(tmp_path, text).out
+    assert 'has no pool "pl-dram"' in check(tmp_path, text, platform="rpi4").err
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--fast", "a:b"], "is no memory"),
+        (["--slow", "HUGE"], "are both huge"),
+        (["--room", "0%"], "--room is 0"),
+        (["--room", "lots"], "--room"),
+        (["--fast", "nowhere"], 'has no pool "nowhere"'),
+    ],
+)
+def test_bad_options_are_refused_before_anything_runs(tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    done = memscope("pages", *options, "--", "touch", "ran")
+    assert done.status == 2 and cause in done.err, done.err
+    assert not Path("ran").exists()
