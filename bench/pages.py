@@ -23,11 +23,11 @@ from memscope.resources import shipped
 _PLANTED = Path(__file__).parents[1] / "docs/examples/planted.c"
 _MIB, _HOT_MIB = 1 << 20, 64
 # The first count keeps a profile short. With the second, misses outweigh the page faults.
-_FEW_STEPS, _MANY_STEPS = 30_000_000, 300_000_000
+_FEW_STEPS, _MANY_STEPS = 4_000_000, 40_000_000
 # The planted program's objects come to 3.875 times its argument, and 24 MiB.
 _SMALL_MIB, _LARGE_MIB = 258, 1051
-# A third of the default, which makes the check both shorter and harder.
-_TIME = "40 s"
+# A quarter of the default, which makes the check both shorter and harder.
+_TIME = "30 s"
 _RECORDS = 'for (1 .. 8) { @a = (); push @a, { name => "n$_", list => [$_, "x" x ($_ % 50)] } for 1 .. 5e4 }'
 _PERL = ("perl", "-e", _RECORDS)
 _MOST_NS, _MOST_FACTOR = 100, 1.03

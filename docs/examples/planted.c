@@ -1,6 +1,6 @@
 /*
- * planted MIB STEPS: five objects. One is bound by misses, and one is used more but lives in
- * the cache. The three others are larger, and are only filled.
+ * planted MIB STEPS: five objects. One is bound by misses, and one is used four times as often but
+ * lives in the cache. The three others are larger, and are only filled.
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -8,8 +8,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#define PAGE 4096
+#define LINE 64
 #define CACHED_WORDS 2048
-#define CACHED_USES 2
+#define CACHED_USES 4
 
 static char archive[24 << 20];
 
@@ -25,7 +27,7 @@ static __attribute__((noinline)) void *filled(size_t bytes)
 int main(int count, char **arguments)
 {
     size_t bytes = (count > 1 ? strtoul(arguments[1], NULL, 10) : 64) << 20;
-    long steps = count > 2 ? atol(arguments[2]) : 30000000;
+    long steps = count > 2 ? atol(arguments[2]) : 4000000;
     uint64_t *cached = filled(bytes * 9 / 8);
     uint64_t *missed = filled(bytes);
     char *idle = filled(bytes * 5 / 4);
@@ -38,8 +40,11 @@ int main(int count, char **arguments)
     memset(mapped, 2, bytes / 2);
     memset(archive, count, sizeof(archive));
     for (long step = 0; step < steps; step++) {
-        state = state * 6364136223846793005ULL + 1;
-        sum += missed[(state >> 32) * (bytes / 8) >> 32]++;
+        size_t page = (state >> 32) * (bytes / PAGE) >> 32;
+
+        /* One line of each page, so that it is the TLB that misses. */
+        state =
+            (state + missed[(page * PAGE + page * LINE % PAGE) / 8]) * 6364136223846793005ULL + 1;
         for (int use = 0; use < CACHED_USES; use++)
             sum += cached[(step * CACHED_USES + use) % CACHED_WORDS]++;
     }

@@ -86,6 +86,13 @@ void ms_site_add(uint64_t id, struct ms_object *object)
     add(sites, id, object, 0);
 }
 
+#ifdef __arm__
+/* Arm's unwinder knows no CFA during a backtrace, and r13 is the stack pointer. */
+#define STACK_OF(context) _Unwind_GetGR(context, 13)
+#else
+#define STACK_OF(context) _Unwind_GetCFA(context)
+#endif
+
 struct walk {
     struct trace *trace;
     unsigned int most;
@@ -97,7 +104,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *st
     struct trace *trace = walk->trace;
     /* On Arm, the lowest bit tells the instruction set. */
     uintptr_t address = _Unwind_GetIP(context) | 1;
-    const uintptr_t *top = (const uintptr_t *)_Unwind_GetCFA(context), *place = top - 1;
+    const uintptr_t *top = (const uintptr_t *)STACK_OF(context), *place = top - 1;
 
     if (address == 1 || (!trace->count && address != (trace->call.caller | 1)))
         return _URC_NO_REASON;

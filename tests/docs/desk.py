@@ -17,6 +17,7 @@ from tests.docs.shown import SHOWN, TOP
 from tests.shared_data import shared_data
 
 _PIP = "pip install --dry-run --no-deps --no-index --no-build-isolation"
+_BRIEF_PAGES = "memscope pages --time 30 -- './planted 32 2000000'"
 # All that differs between what the manual shows and what is run, in this order.
 REPLACEMENTS = {
     # Placeholders.
@@ -46,8 +47,8 @@ REPLACEMENTS = {
     r"^(snakemake (?!.*--config).*)": r"\1 --config",
     r"^(snakemake (?!.*campaign=).*)": r"\1 campaign=fig4",
     r'^(memscope worst-case \S+)( --time ".*")?$': r'\1 --time "30 s"',
-    r"^(memscope pages)( -- \./planted)$": r"\1 --time 30\2 8 2000000",
-    r"^(MEMSCOPE_PLACEMENT=.*\./planted)$": r"\1 8 2000000",
+    r"^memscope pages -- \./planted$": _BRIEF_PAGES,
+    r"^(MEMSCOPE_PLACEMENT=.*\./planted)$": r"\1 32 2000000",
     # `place` refuses a deadline that a slow machine misses.
     r'(?<="vga" }\ndeadline = )"40 ms"': '"40 s"',
     # The emulated board has no cpufreq, power switch or cache event, and its headers are here.
@@ -76,7 +77,8 @@ _PROGRAMS = re.compile(
 )
 # For these, the status 1 is a verdict on the machine.
 _JUDGES = re.compile(
-    r"memscope (compare|platform verify|campaign run gate\.toml|characterize --check|place .*--verify)"
+    r"memscope (compare|explain|platform verify|campaign run gate\.toml|characterize --check"
+    r"|place .*--verify)"
 )
 _EMPTY = "templates/harness/*.c templates/heap/*.c templates/harness/tasks/empty.c"
 # What makes each file that a command names and that the manual leaves to the reader.
@@ -86,7 +88,8 @@ _MAKERS = {
     "baseline": "memscope campaign run gate.toml --results baseline",
     "after": "memscope campaign run fig4 --results after",
     "results/characterize/host": "memscope characterize",
-    "./planted": "cc -O2 -g docs/examples/planted.c -o planted",
+    "results/pages/planted/host": _BRIEF_PAGES,
+    "./planted 32 2000000": "cc -O2 -g docs/examples/planted.c -o planted",
     "profile.dtso": "memscope characterize",
     "all.html": "snakemake --cores 2 --config campaign=fig4",
     "./empty": f"cc -O2 -static -pthread -I templates/harness {_EMPTY} -lm -o empty",
@@ -143,7 +146,7 @@ class Desk:
         shutil.copytree(folder / "docs/examples", folder, dirs_exist_ok=True)
         for name in ("words.txt", "big.file"):
             shutil.copy(TOP / "README.md", folder / name)
-        self.write("my-program", "#!/bin/sh\nsort words.txt >/dev/null\n").chmod(0o755)
+        self.write("my-program", "#!/bin/sh\nsort words.txt >/dev/null\nsleep 0.02\n").chmod(0o755)
         (folder / "profile.dtso").symlink_to("results/characterize/host/profile.dtso")
         fragment = next(each for each in SHOWN if (each.page, each.language) == ("boards.md", "dts"))
         self.write("pools.dtsi", fragment.text)

@@ -304,7 +304,7 @@ WAYS = [
     ("transcript", r"", on_the_board, SLOW, PARALLEL),
     (COMMAND, r"--executor slurm|srun", on_a_cluster, SLOW),
     (COMMAND, r"platform setup", typed, BOARD),
-    (COMMAND, r"qemu-|planted|characterize|worst-case|profile\.dtso|snakemake|pytest", typed, SLOW),
+    (COMMAND, r"qemu-|planted|characterize|explain|worst-case|profile\.dtso|snakemake|pytest", typed, SLOW),
     (COMMAND, r"-f 80", typed_with_priority),
     (COMMAND, r"", typed),
     ("toml", r"L2D_", planned_only),
