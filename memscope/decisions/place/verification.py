@@ -14,6 +14,7 @@ from memscope.analysis.intervals import Ratio
 from memscope.analysis.leeway import Leeway
 from memscope.analysis.misses import Misses
 from memscope.analysis.source import Source
+from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.statistic import MISSES, WITH_A_DEADLINE, is_percentile, samples_needed
 from memscope.decisions.characterize.pools import Buffer
 from memscope.decisions.place.advice import Advice
@@ -288,7 +289,9 @@ def verdicts(
 
 def _late_jobs(trial: Trial, dataset: xr.Dataset, on_times: float) -> Misses | None:
     """Those that are past the task's deadline once their times are scaled. None without a deadline."""
-    jobs = points_by_case(dataset, "response").get(_PLACED) if trial.deadline else None
+    # A skipped release is late too, unless a quicker machine might have made it.
+    variable = DEADLINE_MET if DEADLINE_MET in dataset and on_times >= 1 else "response"
+    jobs = points_by_case(dataset, variable).get(_PLACED) if trial.deadline else None
     if not (trial.deadline and jobs):
         return None
     return Misses.past(trial.deadline / on_times if on_times else inf, jobs)
@@ -323,6 +326,8 @@ def _timed_verdict(trial: Trial, dataset: xr.Dataset, criterion: Criterion, meas
     def outcome(on_times: float, on_ratio: float) -> tuple[str, bool]:
         late = _late_jobs(trial, dataset, on_times)
         if late and not rule.is_kept(late):
+            if not late.missed:
+                return f"THE {rule.percentile.upper()} IS NOT SHOWN TO KEEP ITS DEADLINE", False
             return f"{late.missed} OF {late.jobs} PAST ITS DEADLINE", False
         text, sound = _against_the_prediction(
             trial, criterion.stat, _scaled(typical, on_ratio), _scaled(measured, on_ratio)
