@@ -1,9 +1,9 @@
 """Placements on the emulated board. The module gives each page's physical address."""
 
 import io
-import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -15,7 +15,7 @@ from memscope.decisions.pages.survey import Survey
 from memscope.decisions.pages.symbols import Binary
 from memscope.resources import shipped
 from tests.boards import booted
-from tests.heap.placing import NAMES, OBJECTS, halves, owner_of, places_in, write_placement
+from tests.heap.placing import NAMES, OBJECTS, halves, owner_of, placer, places_in, write_placement
 from tests.kmod.runs import complaints, dataset, records, results_of, run, written
 
 pytestmark = [pytest.mark.board, pytest.mark.parallel, pytest.mark.kernels]
@@ -146,23 +146,14 @@ def test_colours_are_a_memory(ran):
     assert places["seeded"] == ("base", "base")
 
 
-def test_from_a_command_to_its_placement_outside_memscope(tmp_path, monkeypatch, capsys):
+def test_outside_a_campaign_the_pools_are_found_by_their_addresses(tmp_path):
     prepare(tmp_path)
-    monkeypatch.chdir(tmp_path)
     with booted() as board, board.over_ssh(tmp_path) as lab:
-        options = ["--fast", "dram", "--slow", "pl-dram", "--room", "512K", "--time", "20min", "--json"]
-        assert (
-            main(["pages", *options, "--platform", str(lab), "--files", "objects", "--", "./objects", "32"])
-            == 0
-        )
-        answer = json.loads(capsys.readouterr().out)
-        assert answer["emulated"] and answer["spent"] == 512 << 10
         assert main(["platform", "load", str(lab)]) == 0
-        files = {name: tmp_path / answer[name] for name in ("placement", "library")} | {
-            "objects": tmp_path / "objects"
-        }
-        there = board.target.push(files)
-        variables = f"MEMSCOPE_PLACEMENT={there}/placement LD_PRELOAD={there}/library"
-        pools = pools_in(board.shell(f"chmod +x {there}/objects; {variables} {there}/objects 32 2>&1"))
-    assert pools.keys() == NAMES.keys()
-    assert {pool for each in pools.values() for pool in each} == {"dram", "pl-dram"}
+        library = Path(placer("aarch64-linux-gnu-gcc"))
+        there = board.target.push({"objects": tmp_path / "objects", "placer.so": library})
+        line = f"LD_PRELOAD={there}/placer.so {there}/objects 32 forks"
+        board.shell(f"chmod +x {there}/objects; MEMSCOPE_PLACEMENT=survey MEMSCOPE_HEAP_REPORT=/tmp/r {line}")
+        plan(tmp_path, "command", board.shell("cat /tmp/r"), tmp_path / "objects")
+        plans = board.target.push({"p.json": tmp_path / "command.json"})
+        assert pools_in(board.shell(f"MEMSCOPE_PLACEMENT={plans}/p.json {line} 2>&1")) == expected("command")
