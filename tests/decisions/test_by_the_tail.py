@@ -23,9 +23,9 @@ from tests.decisions.made_up import M, board, profile_of
 EVEN, UNEVEN = responses(1, 10, 40), every_tenth_slower(responses(2, 10, 40))
 
 
-def verified(alone, placed, deadline, stat=""):
+def verified(alone, placed, deadline, stat="", period=None):
     cases = ["reference, alone", "as placed"]
-    data = task(alone, placed, deadline=None, along="case", labels=cases, stat=stat or "p99")
+    data = task(alone, placed, deadline=period, along="case", labels=cases, stat=stat or "p99")
     trial = Trial("a", None, Predicted(1.0), deadline / MS, {}, deadline, stat=stat)
     (verdict,) = verdicts({"e": trial}, {"e": data}, emulated=False)
     return verdict.text, verdict.sound
@@ -41,6 +41,18 @@ def test_only_a_chosen_percentile_lets_a_job_be_late():
     once = EVEN.copy()
     once[3, 3] = 3 * MS
     assert [verified(EVEN, once, 2 * MS, stat)[1] for stat in ("", "median", "p95")] == [False, False, True]
+
+
+def test_the_releases_that_a_placed_task_skips_are_late():
+    stalled = EVEN.copy()
+    stalled[3] = [80 * MS, *[np.nan] * 39]
+    assert verified(EVEN, stalled, 2 * MS, "p95", 2 * MS) == ("40 OF 400 PAST ITS DEADLINE", False)
+    assert verified(EVEN, stalled, 100 * MS, "median", 2 * MS) == ("39 OF 400 PAST ITS DEADLINE", False)
+
+
+def test_a_percentile_that_may_be_late_fails_without_blaming_a_job():
+    few = EVEN[:, :20]
+    assert verified(few, few, 2 * MS, "p99") == ("THE P99 IS NOT SHOWN TO KEEP ITS DEADLINE", False)
 
 
 @pytest.mark.parametrize(
