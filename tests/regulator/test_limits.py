@@ -126,11 +126,14 @@ def test_a_limit_on_writes_holds_beside_a_percentage_and_is_removed_alone(limits
 
 
 def test_a_weight_follows_the_priority_of_the_task_that_runs(limits):
-    """The scheduler's weights are 1024 for nice 0, 335 for 5 and 3121 for -5."""
-    script = f"""echo "guaranteed {rate(1)}" >settings; spin 2; taskset -p 1 $$ >/dev/null
-        echo "cpu 0 weight 1000" >limits; echo "cpu 1 weight priority" >limits
-        for nice in 5 -5; do renice $nice -p $! >/dev/null; sleep 0.5; awk 'END {{print $4}}' usage; done"""
-    budgets = [rate / 1e6 / BUSY for rate in limits.shares(script)]
+    """The scheduler's weights are 1024 for nice 0, 335 for 5 and 3121 for -5.
+
+    The limit is a process's, since a CPU's would also take the priority of the task that reads `usage`.
+    """
+    script = f"""{LONG_PERIOD}; echo "guaranteed {rate(1)}" >settings; spin 2
+        echo "cpu 0 weight 1000" >limits; echo "pid $! weight priority" >limits
+        for nice in 5 -5; do renice $nice -p $! >/dev/null; sleep 1; awk 'END {{print $4}}' usage; done"""
+    budgets = [int(word) / 1e6 / BUSY for word in limits(script).split()]
     assert budgets == pytest.approx([0.01 + 0.98 * each / (1000 + each) for each in (335, 3121)], rel=0.03)
 
 
