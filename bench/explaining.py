@@ -13,7 +13,7 @@ from memscope.machine.platform import load_platform
 from memscope.planner.variants import cache_sizes
 from memscope.workflow.connected import ConnectedPlatform
 
-_RUNS, _SECONDS = 10, 60
+_RUNS, _SECONDS, _TARGET = 10, 60, 1.1
 # By program: the right cause, and its bytes as a share of the last cache.
 PLANTED = {"computation": ("none", 1 / 4), "cache": ("cache", 1 / 4), "memory": ("memory", 5)}
 
@@ -56,3 +56,12 @@ def rows(folder: Path, _pairs: int) -> Iterator[Row]:
     yield Row("explain names a wrong cause", "all runs", [wrong], [len(everything)], "runs", most=1 / 30)
     longest = max(each["seconds"] for each in everything)
     yield Row("the longest explain", "its --time", [longest], [_SECONDS], "s", most=1)
+
+
+def cure_rows(folder: Path, _pairs: int) -> Iterator[Row]:
+    cure = explain(folder, "memory", build_planted(folder), "--cure", "--slowdown", str(_TARGET))["cure"]
+    if cure["verdict"] != "cured":
+        yield Row(f"explain --cure: {cure['reason']}", "a cure", [0], [1], "", 1)
+        return
+    what = f"a program bound by memory, with {cure['mechanism']} {cure['neighbours']}: its interval's end"
+    yield Row(what, "the target", [cure["interval"][1]], [_TARGET], "×", most=1)

@@ -119,27 +119,34 @@ def _of_command(words: Sequence[str], given: SubjectOptions, options: "Options")
     observed |= {
         name: value for name in ("threads", "prepare") if (value := getattr(given, name)) is not None
     }
-    named = line.split() if line == words[0] else words
+    named = words[0].split() if _is_a_line(words) else words
     program = next((word for word in named if "=" not in word), "").strip("'\"(")
     return Subject.of_command(file_stem(Path(program).stem) or "command", observed, platform, options)
 
 
-def surroundings(given: SubjectOptions, *, is_local: bool) -> dict[str, object]:
-    """The keys that make a command run where the user stands, or else beside its files."""
+def surroundings(given: SubjectOptions, *, is_local: bool, home: Path = Path()) -> dict[str, object]:
+    """The keys that make a command run where the user stands, or else beside its files.
+
+    `home` is the folder of the campaign that is to have them.
+    """
     keys: dict[str, object] = {"env": "*"} if is_local else {}
     if given.files:
         return keys | {"files": given.files}
-    return keys | ({"directory": "."} if is_local else {})
+    return keys | ({"directory": os.path.relpath(".", home)} if is_local else {})
+
+
+def _is_a_line(words: Sequence[str]) -> bool:
+    """One word that is no file's name is a line for the shell already, as in `-- 'sort a | uniq'`."""
+    first, *arguments = words
+    return not arguments and shlex.quote(first) != first and not os.path.exists(first)  # noqa: PTH110
 
 
 def _line(words: Sequence[str], *, is_here: bool) -> str:
-    """One word that is no file's name is a line for the shell already, as in `-- 'sort a | uniq'`."""
-    first, *arguments = words
-    if not arguments and shlex.quote(first) != first and not os.path.exists(first):  # noqa: PTH110
-        return first
-    if not first:
+    first = words[0]
+    if not first.strip():
         raise InputError("the command is empty", "Name a program behind --.")
-    return f"{shlex.join(words)}{_own_input(is_here=is_here)} >/dev/null"
+    line = f"{{ {first}\n}}" if _is_a_line(words) else shlex.join(words)
+    return f"{line}{_own_input(is_here=is_here)} >/dev/null"
 
 
 def _own_input(*, is_here: bool) -> str:

@@ -2,13 +2,15 @@
 
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, floor, isnan, nan
 
 import numpy as np
 import xarray as xr
 
 from memscope.activities.kind import ActivityKind, kind_of
+from memscope.analysis.observed import is_whole_run
+from memscope.campaign.experiment import OBSERVED
 from memscope.decisions.readings import was_disturbed
 from memscope.decisions.subject import Subject
 from memscope.decisions.worst_case.victim import Victim, find_victim
@@ -21,8 +23,10 @@ from memscope.workflow.chain import CampaignChain, campaign_text
 # In seconds. A run includes the start of a shell, which neighbours slow too.
 _SHORTEST_RUN = 0.01
 _JOBS = 5
-# The pilot makes two runs, and each may take this share of all the time.
-_SHARE_FOR_A_RUN = 1 / 3
+# The pilot makes so many runs, and each may take this share of all the time.
+_RUNS, _SHARE_FOR_A_RUN = 2, 1 / 3
+# In seconds: what a measurement takes besides its programs.
+_STARTING_THE_AGENT = 0.3
 # In seconds: the builds and the report.
 _SPENT_BESIDES = 10
 # A command's timeout, in seconds, is raised so that neighbours may slow it by this factor.
@@ -39,10 +43,14 @@ class Pilot:
     """CPUs that it kept busy; NaN if that is unknown."""
     overhead: float
     """Seconds that a campaign takes beyond its measurement."""
+    preparing: float = 0
+    """Seconds of `prepare`, before each run."""
+    starting: float = 0
+    """Seconds in which its background activities get going, in each visit."""
 
     @property
     def is_whole_run(self) -> bool:
-        return not self.kind.is_timed and not self.kind.has_jobs
+        return is_whole_run(self.kind.name)
 
 
 def _median(dataset: xr.Dataset, variable: str) -> float:
@@ -69,16 +77,16 @@ def failed_program(failure: str) -> tuple[int | None, str]:
 def _failure(subject: Subject, cause: str, allowed: float, runs: int) -> RunError | InputError:
     if was_disturbed(cause):
         return RunError(f"{subject.title} could not be timed: {cause}")
-    if subject.observed is None:
-        return RunError(f"{subject.title} failed: {cause}")
-    cause = failed_program(cause)[1]
-    if cause.startswith("it did not end within"):
+    whole, cause = cause, failed_program(cause)[1]
+    if cause.startswith(f"it did not end within {allowed:g} s"):
         return InputError(
             f"{subject.title} had not ended after {rough_time(allowed * 1e9)}, and must run {runs} times",
             f"Give it less work, or raise --time to {runs} times its length, which is over"
             f" {time_needed(allowed, runs)}. For a server, observe its client: see `memscope campaign new"
             " --from redis`.",
         )
+    if subject.observed is None:
+        return RunError(f"{subject.title} failed: {whole}")
     return RunError(
         f"{subject.title} failed: {cause}",
         "It is run many times, and must exit with 0 each time. If a run uses up its input, put that back with"
@@ -117,12 +125,14 @@ def run_pilot(
 
     A command without `threads` gets as many CPUs as it keeps busy.
     """
-    machine, allowed = chain.machine, max(1, _SHARE_FOR_A_RUN * available)
+    machine, allowed = chain.machine, max(1, int(_SHARE_FOR_A_RUN * available))
     finds_threads = subject.observed is not None and "threads" not in subject.observed
-    trial = subject if subject.observed is None else subject.with_keys(timeout=f"{allowed:.3f} s")
-    trial = trial.with_keys(threads=_most_threads(machine)) if finds_threads else trial
-    victim, kind = find_victim(chain, trial.experiment), kind_of(trial.experiment.cases[0].settings.observed)
+    trial = subject.with_keys(threads=_most_threads(machine)) if finds_threads else subject
+    settings, victim = trial.experiment.cases[0].settings, find_victim(chain, trial.experiment)
+    kind, given = kind_of(settings.observed), settings.observed.model_fields_set
     experiment = {**victim.keys, "samples": _JOBS if kind.has_jobs else 1, "rounds": 1}
+    if is_whole_run(kind.name) and "timeout" not in given:
+        experiment["cases"] = {"alone": {OBSERVED: {"timeout": f"{allowed} s"}}}
     began, text = time.monotonic(), campaign_text({"experiment": {"pilot": experiment}})
     measured = chain.measure("pilot", text, quiet=True, even_if_all_fail=True)
     overhead, dataset = time.monotonic() - began - measured.measuring, measured.datasets["pilot"]
@@ -130,6 +140,11 @@ def run_pilot(
         raise _failure(subject, measured.failures[0], allowed, runs)
     seconds = float(np.fmax(_median(dataset, "elapsed"), victim.period)) / 1e9
     pilot = Pilot(victim, kind, seconds, _median(dataset, "cpu_demand"), overhead)
+    untimed = max(0, measured.measuring - _STARTING_THE_AGENT - _RUNS * seconds)
+    if "prepare" in given and pilot.is_whole_run:
+        pilot = replace(pilot, preparing=untimed / _RUNS)
+    elif settings.background or "prepare" in given:
+        pilot = replace(pilot, starting=untimed)
     if pilot.is_whole_run and seconds < _SHORTEST_RUN and not machine.emulated:
         raise InputError(
             f"{subject.title} ends after {format_time(seconds * 1e9)}, which is too short to tell its own"
@@ -137,13 +152,10 @@ def run_pilot(
             f"Give it work for {format_time(10 * _SHORTEST_RUN * 1e9)} or so: a larger input, or more"
             " iterations. If it reads stdin, quote the whole line: -- 'program <input.txt'.",
         )
-    if subject.observed is None:
-        check_time(subject, seconds, runs, available)
-        return pilot
     if finds_threads:
         threads = _threads_for(subject, pilot.demand, machine) if leave_a_core else _most_threads(machine)
         subject = subject.with_keys(**({"threads": threads} if threads > 1 else {}))
-    check_time(subject, seconds, runs, available)
-    if _SLOWEST * seconds > _USUAL_TIMEOUT:
+    check_time(subject, seconds + pilot.preparing, runs, available)
+    if subject.observed is not None and _SLOWEST * seconds > _USUAL_TIMEOUT:
         subject = subject.with_keys(timeout=f"{ceil(_SLOWEST * seconds)} s")
-    return Pilot(find_victim(chain, subject.experiment), kind, seconds, pilot.demand, overhead)
+    return replace(pilot, victim=find_victim(chain, subject.experiment))

@@ -1,5 +1,7 @@
 """What a command such as `explain` is asked about: a command line, or a campaign's observed activity."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -47,10 +49,23 @@ class Subject:
     def title(self) -> str:
         if self.observed is None:
             return f'The experiment "{self.experiment.name}" of {self.source.name}'
-        return f"`{str(self.observed['command']).removesuffix(' >/dev/null')}`"
+        line = str(self.observed["command"]).removesuffix(" >/dev/null")
+        return "`" + re.sub(r"(?s)\A\{ (.*)\n\}", r"\1", line) + "`"
+
+    def platforms_from(self, folder: Path) -> Keys:
+        """The key by which a campaign in this folder runs on the same platform."""
+        (name,) = self.options.platforms or self.campaign.platforms[:1]
+        path = Path(name) if self.options.platforms else self.source.parent / name
+        name = os.path.relpath(path, folder) if path.is_file() else name
+        return {} if name == "host" else {"platforms": [name]}
 
     def campaign_to_leave(self, suffix: str) -> Path:
         """Raises now if it could not be written later."""
+        if self.observed is not None and not os.access(".", os.W_OK):
+            raise InputError(
+                "this folder cannot be written, and is to get the results and a campaign",
+                "Go to a folder of your own, and name the program by its path.",
+            )
         return campaign_beside(self.source, suffix)
 
     @contextmanager

@@ -110,7 +110,7 @@ def check_owner(folder: Path, source: Path, campaign: Path) -> None:
     `campaign` is the one that is to be written beside `source`.
     """
     owner = _owner(folder, source, campaign)
-    if owner and owner.is_file() and not owner.samefile(source):
+    if owner and owner.is_file() and not (source.exists() and owner.samefile(source)):
         raise InputError(
             f"{folder} holds the results of {owner}, which these would replace",
             "Name another folder with --results, or rename this file.",

@@ -72,6 +72,17 @@ def test_each_kind_of_memory_and_width_is_copied(results):
     assert np.isfinite(dataset(results, "pools")["bandwidth"]).sum() == 3 * 2 * 2
 
 
+def test_a_duty_turns_a_devices_traffic_down(tmp_path):
+    text = f"""observed = {{ access = "chase", size = "64K" }}
+stress = {{ device = "cuda:0", access = "memset", size = "1M", pool = "pinned", duty = ["10%", "100%"] }}
+stressors = 1
+duration = "60 ms"
+{BRIEFLY}"""
+    assert run_to_datasets(written(tmp_path, text)).status == 0
+    resting, working = dataset(tmp_path / "results/c/host")["stress_bandwidth"].max("sample").values.ravel()
+    assert 0 < resting < working / 2
+
+
 def test_the_stressors_windows_enclose_the_devices_samples(results):
     observing = [v for v in visits(results) if v["programs"] and "runs" in v["programs"][0]]
     stressed = [

@@ -158,13 +158,7 @@ def _memory_steps(weighing: Weighing) -> list[Step]:
 def _attribution(weighing: Weighing, state: str, *, emulated: bool) -> Attribution:
     if emulated:
         return Attribution(UNCLEAR, "The machine is emulated, so its times mean nothing.")
-    for neighbour in weighing.neighbours.all:
-        cpu, cause = failed_program(weighing.evidence.failures.get(neighbour.name, ""))
-        if cpu in weighing.neighbours.victim.taken:
-            return Attribution(
-                UNCLEAR, f"Beside {neighbour.words} it failed, which may be the worst of all: {cause}"
-            )
-    if state:
+    if state and not weighing.failure():
         return Attribution(
             UNCLEAR,
             "The machine was not in its published state, in which neighbours may do more, or other, harm."

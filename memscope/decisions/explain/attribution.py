@@ -1,13 +1,14 @@
 """From the evidence to a cause. No stressor loads one resource alone, so each is held against purer ones."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import log, sqrt
 
 from memscope.analysis.intervals import Ratio
 from memscope.decisions.explain.evidence import ALONE, Evidence
-from memscope.decisions.explain.neighbours import BESIDE, CACHE, CLOCK, MEMORY, Neighbour, Neighbours
+from memscope.decisions.explain.neighbours import BESIDE, CACHE, CLOCK, MEMORY, SIBLING, Neighbour, Neighbours
 from memscope.decisions.explain.theft import reader_for_contrast, space_alone, thefts
+from memscope.decisions.pilot import failed_program
 
 NONE, UNCLEAR = "none", "unclear"
 FEWEST_ROUNDS = 3
@@ -22,7 +23,7 @@ class Attribution:
     cause: str
     reason: str = ""
     """The contrast behind it, or why it is unclear; a sentence."""
-    deciding: Sequence[str] = field(default=())
+    deciding: Sequence[str] = ()
     """The neighbours whose further rounds could settle an unclear cause."""
 
 
@@ -68,7 +69,22 @@ class Weighing:
         enough = min(map(self.evidence.count, powers)) >= FEWEST_ROUNDS
         return contrast if enough else Ratio(contrast.value)
 
+    def failure(self) -> str:
+        """A sentence on a point that failed, unless that was the fault of the stressor's own process."""
+        for each in self.neighbours.all:
+            cpu, cause = failed_program(self.evidence.failures.get(each.name, ""))
+            if cause and cpu in (None, *self.neighbours.victim.taken):
+                return f"Beside {each.words} it failed, which may be the worst of all: {cause}"
+        return ""
+
+    def essential(self) -> list[Neighbour]:
+        """The stressors without which nothing can be ruled out."""
+        usable = (each for each in self.neighbours.all if each.name not in self.evidence.failures)
+        return [each for each in usable if each.is_essential and each.channel != BESIDE]
+
     def attribute(self) -> Attribution:
+        if failure := self.failure():
+            return Attribution(UNCLEAR, failure)
         stressors = [each for each in self.measured if each.channel != BESIDE and not each.budget]
         slowing = [each for each in stressors if self.slows(each)]
         if not slowing:
@@ -85,8 +101,10 @@ class Weighing:
             return Attribution(CLOCK, reason)
         shared = self.worst_of(CACHE, MEMORY)
         if worst.channel not in (CACHE, MEMORY):
+            if shared is None and worst.channel == SIBLING:
+                return Attribution(SIBLING)
             if shared is None:
-                return Attribution(worst.channel)
+                return Attribution(UNCLEAR, f"That stressor also loads the memory, and {self.lack()}.")
             beyond = self._shown({worst.name: 1, shared.name: -1})
             if beyond.low > 1:
                 reason = f"That is {beyond.with_interval} beyond the most that the cache and the memory do."
@@ -107,15 +125,14 @@ class Weighing:
             leaders = (self._leader(suspects, channel) for channel in {each.channel for each in suspects})
             names = [*leaders, *self._contrasts_of_the_cache()]
             return Attribution(UNCLEAR, "Its times vary too much to show a slowdown.", names)
-        wanted = [each for each in self.neighbours.all if each.is_essential and each.channel != BESIDE]
-        wanted = [each for each in wanted if each.name not in self.evidence.failures]
+        wanted = self.essential()
         wanted += [
             each for each in stressors if each not in wanted and self.slowdown(each).value >= self.limit
         ]
         if open_ones := [each.name for each in wanted if not self.is_harmless(each)]:
             reason = f"Its times vary too much to show or rule out a slowdown of {self.limit:.2f}×."
             return Attribution(UNCLEAR, reason, open_ones)
-        if lack := self._lack():
+        if lack := self.lack():
             return Attribution(UNCLEAR, f"No channel that was tested slows it, but {lack}.")
         for real in self.neighbours.of(BESIDE):
             if not self.is_harmless(real):
@@ -133,7 +150,7 @@ class Weighing:
             return []
         return [max(self.thefts, key=lambda each: each.held).thief.name, reader_for_contrast(self.evidence)]
 
-    def _lack(self) -> str:
+    def lack(self) -> str:
         """What keeps the two main channels from being judged."""
         if not self.worst_of(MEMORY):
             return "the memory could not be tested"
@@ -144,7 +161,7 @@ class Weighing:
         return "" if self.thefts else "the cache's stressor could not show that it held any of the cache"
 
     def _cache_or_memory(self, worst: Neighbour) -> Attribution:
-        if lack := self._lack():
+        if lack := self.lack():
             return Attribution(UNCLEAR, f"It is the cache or the memory, and {lack}.")
         if self.neighbours.cache_is_private:
             return Attribution(MEMORY, "It shares no cache with the other cores.")

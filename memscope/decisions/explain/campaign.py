@@ -3,25 +3,37 @@
 from collections.abc import Sequence
 
 from memscope.decisions.explain.answer import Answer
+from memscope.decisions.explain.cure import Cure
 from memscope.decisions.explain.evidence import ALONE
 from memscope.decisions.explain.neighbours import CACHE, MEMORY, Neighbour, Neighbours
 from memscope.decisions.explain.sampler import Sampler
 from memscope.workflow.chain import Keys
 
 _EXPERIMENT, _BANDWIDTH = "neighbours", "bandwidth"
+CURE = "cure"
 _ROUNDS = 5
 
 
 def _dial(neighbours: Sequence[Neighbour], key: str) -> Keys:
-    values = dict.fromkeys(each.stress.get(key, "none") for each in neighbours)
-    return {**neighbours[0].case, "stress": {**neighbours[0].stress, key: list(values)}}
+    values = dict.fromkeys(each.activity.get(key, "none") for each in neighbours)
+    return {**neighbours[0].case, "stress": {**neighbours[0].activity, key: list(values)}}
 
 
 def _figure(case: str | list[str], x: str, title: str, name: str) -> Keys:
-    return {"title": title, "name": name, "where": {"case": case}, "x": x, "relative_to": {"case": ALONE}}
+    shown = {"where": {"case": case}, "x": x, "relative_to": {"case": ALONE}}
+    return {"experiment": _EXPERIMENT, "title": title, "name": name, **shown}
 
 
-def campaign_of(answer: Answer, neighbours: Neighbours, sampler: Sampler, title: str) -> Keys:
+def cured_cases(cure: Cure) -> dict[str, Keys]:
+    """The worst neighbour, free and then restricted."""
+    assert cure.found
+    worst = cure.covered[0]
+    return {ALONE: {}, "free": worst.case, CURE: cure.found.restriction.applied_to(worst).case}
+
+
+def campaign_of(
+    answer: Answer, neighbours: Neighbours, sampler: Sampler, title: str, cure: Cure | None
+) -> Keys:
     rows = [row for row in (*answer.channels, *answer.beside) if row.neighbour and row.rounds]
     cases: dict[str, Keys] = {ALONE: {}, **{row.name: row.neighbour.case for row in rows if row.neighbour}}
     plain = [name for name in cases if name not in (ALONE, CACHE, MEMORY)]
@@ -38,8 +50,8 @@ def campaign_of(answer: Answer, neighbours: Neighbours, sampler: Sampler, title:
         figures.append(_figure(_BANDWIDTH, "stress_budget", "Against bandwidth taken", _BANDWIDTH))
     if plain:
         figures.append(_figure(plain, "case", "Against the other channels", "others"))
-    return {
-        "title": f"What slows {title}",
-        "experiment": {_EXPERIMENT: sampler.experiment(cases, _ROUNDS)},
-        "figure": figures,
-    }
+    experiments = {_EXPERIMENT: sampler.experiment(cases, _ROUNDS)}
+    if cure and cure.found:
+        experiments[CURE] = sampler.experiment(cured_cases(cure), 2 * _ROUNDS)
+        figures.append({**_figure(["free", CURE], "case", "The cure", CURE), "experiment": CURE})
+    return {"title": f"What slows {title}", "experiment": experiments, "figure": figures}

@@ -12,7 +12,6 @@ from memscope.analysis.criterion import Criterion, criterion_of
 from memscope.analysis.findings import deadline_misses
 from memscope.analysis.intervals import Ratio, paired_ratio
 from memscope.analysis.source import Source
-from memscope.campaign.statistic import samples_needed
 from memscope.decisions.readings import was_disturbed
 from memscope.results.channel_variables import OF_CHANNELS
 from memscope.results.variables import STRESS_BANDWIDTH
@@ -44,9 +43,9 @@ class Evidence:
         self.unit = str(dataset[criterion.variable].attrs.get("units", ""))
         rounds: dict[int, dict[str, float]] = defaultdict(dict)
         for point in criterion.points(source):
-            name, counts = str(point.keys["case"]), Counter(point.sample_rounds.tolist())
+            name = str(point.keys["case"])
             for number, value in enumerate(point.of_rounds(criterion.stat)):
-                if value > 0 and counts[number] >= samples_needed(criterion.stat):
+                if value > 0:
                     rounds[number][name] = float(value)
             if point.failure and point.failure != "it has not been measured":
                 causes = self.disturbances if was_disturbed(point.failure) else self.failures

@@ -1,15 +1,18 @@
 """The neighbours that are set beside a victim: each channel's stressor, at several positions of its dial."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import floor
 
 from memscope.activities.channel import own_cache_bytes
 from memscope.activities.device.settings import CUDA, DMA
 from memscope.activities.device.transfers import ANY_CHANNEL
 from memscope.decisions.worst_case.victim import Victim
 from memscope.inputs.units import format_size
-from memscope.machine.model import Device
-from memscope.planner.seating import OTHER_CORES, SAME_CACHE, CpuMap
+from memscope.isolation.mechanism import Mechanism
+from memscope.machine.model import Device, Machine
+from memscope.planner.seating import OTHER_CORES, SAME_CACHE, SIBLINGS, CpuMap
 from memscope.planner.variants import cache_sizes
 from memscope.workflow.chain import CampaignChain, Keys
 
@@ -52,10 +55,11 @@ class Neighbour:
     """No cause can be named or ruled out without it. The others fill in the curves."""
 
     @property
-    def stress(self) -> Keys:
-        stress = self.case["stress"]
-        assert isinstance(stress, Mapping)
-        return stress
+    def activity(self) -> Keys:
+        keys = self.case["background" if self.channel == BESIDE else "stress"]
+        assert isinstance(keys, Mapping)
+        activity: Keys = keys[BESIDE] if self.channel == BESIDE else keys
+        return activity
 
     def held_to(self, rate: float) -> "Neighbour":
         """`rate` is MB/s for all its CPUs together."""
@@ -63,7 +67,7 @@ class Neighbour:
         return replace(
             self,
             name=f"{self.name} at {each} MB/s",
-            case={**self.case, "stress": {**self.stress, "budget": f"{each} MB/s"}},
+            case={**self.case, "stress": {**self.activity, "budget": f"{each} MB/s"}},
             budget=each * 10**6,
             is_essential=False,
         )
@@ -71,10 +75,6 @@ class Neighbour:
 
 def _exactly(size: int) -> str:
     return f"{size >> 10} KiB" if size % (1 << 20) else f"{size >> 20} MiB"
-
-
-def _on_all(channel: str, name: str, words: str, cpus: int, **keys: object) -> Neighbour:
-    return Neighbour(channel, name, words, {"stress": {"channel": channel, **keys}, "stressors": "all"}, cpus)
 
 
 def _of_a_device(device: Device) -> Neighbour:
@@ -88,21 +88,20 @@ def _of_a_device(device: Device) -> Neighbour:
     return Neighbour(name, name, f"the traffic of {name}", {"stress": stress, "stressors": 1})
 
 
-def real_neighbour(number: int, line: str, surroundings: Keys) -> Neighbour:
-    """One copy of the command has all the CPUs that are free."""
-    activity = {"command": line, **surroundings, "cpus": OTHER_CORES, "threads": "all"}
-    name = f"{BESIDE} {number}" if number > 1 else BESIDE
-    return Neighbour(BESIDE, name, f"`{line}`", {"background": {BESIDE: activity}})
-
-
 class Neighbours:
     """Those that this machine can run. For any other channel it has the reason."""
 
     def __init__(self, chain: CampaignChain, victim: Victim, *, runs_here: bool) -> None:
         self._chain, self.victim, machine = chain, victim, chain.machine
         cpu_map = CpuMap(machine)
-        self._sharers = len(cpu_map.sharers(SAME_CACHE, victim.taken))
-        self._others = len(cpu_map.sharers(OTHER_CORES, victim.taken))
+        self._spare = max(1, floor(machine.cpu_quota or len(machine.cpus)) - len(set(victim.taken)))
+        """The CPUs that a quota leaves for neighbours."""
+        self._free = {
+            name: len(cpu_map.sharers(name, victim.taken)) for name in (SAME_CACHE, OTHER_CORES, SIBLINGS)
+        }
+        self._sharers, self._others = (
+            min(self._free[name], self._spare) for name in (SAME_CACHE, OTHER_CORES)
+        )
         self._caches = cache_sizes(machine, victim.taken[0])
         self.cache_size = self._caches.get("LLC", 0)
         self.cache_is_private = bool(self.cache_size and self._others and not self._sharers)
@@ -114,22 +113,50 @@ class Neighbours:
         refusals = {each.channel: cause for each in wanted if (cause := self.add(each))}
         self.untested = {channel: cause for channel, cause in refusals.items() if not self.of(channel)}
 
+    def refusal(self, neighbour: Neighbour) -> str:
+        """Why the machine cannot run it beside the victim; empty if it can."""
+        refusal = self._chain.refusal({**self.victim.keys, "cases": {"trial": neighbour.case}})
+        return re.sub(r"^[\w.]+: ", "", refusal.cause) if refusal else ""
+
     def add(self, neighbour: Neighbour) -> str:
-        """Gives the reason if the machine cannot run it."""
-        if refusal := self._chain.refusal({**self.victim.keys, **neighbour.case}):
-            return refusal.cause.partition(": ")[2] or refusal.cause
-        self.all.append(neighbour)
-        return ""
+        """Gives the reason if it is refused."""
+        if not (cause := self.refusal(neighbour)):
+            self.all.append(neighbour)
+        return cause
+
+    def surveyed(self, mechanism: Mechanism) -> Machine:
+        """The machine, with what only this mechanism needs to know of it."""
+        self._chain.connected.survey_with(mechanism)
+        return self._chain.machine
 
     def of(self, channel: str) -> list[Neighbour]:
         return [each for each in self.all if each.channel == channel]
+
+    def _how_many(self, cpus: str) -> int | str:
+        return "all" if self._free[cpus] <= self._spare else self._spare
+
+    def _on_all(self, channel: str, name: str, words: str, **keys: object) -> Neighbour:
+        cpus = SIBLINGS if channel == SIBLING else OTHER_CORES
+        case = {"stress": {"channel": channel, **keys}, "stressors": self._how_many(cpus)}
+        return Neighbour(channel, name, words, case, min(self._free[cpus], self._spare))
+
+    def real(self, number: int, line: str, surroundings: Keys) -> Neighbour:
+        """One copy of the command has all the cores that are free."""
+        activity = {
+            "command": line,
+            **surroundings,
+            "cpus": OTHER_CORES,
+            "threads": self._how_many(OTHER_CORES),
+        }
+        name = f"{BESIDE} {number}" if number > 1 else BESIDE
+        return Neighbour(BESIDE, name, f"`{line}`", {"background": {BESIDE: activity}}, self._others)
 
     def _thieves(self) -> Iterator[Neighbour]:
         """Each CPU's part must outgrow its own caches, so a large machine uses only some of its CPUs."""
         own = own_cache_bytes(self._caches)
         count = max(1, min(self._sharers, int(min(_CACHE_SHARES) * self.cache_size) // max(2 * own, 1)))
         if not self.cache_size:
-            yield _on_all(CACHE, CACHE, "", count)
+            yield self._on_all(CACHE, CACHE, "")
         for share in _CACHE_SHARES if self.cache_size else ():
             size = int(share * self.cache_size / count) // _GRAIN * _GRAIN
             whole = format_size(count * size)
@@ -148,17 +175,17 @@ class Neighbours:
         thieves, reads = self.of(CACHE), [each for each in self.all if each.name == STREAMING_READS]
         if not thieves or not reads or thieves[0].cpus == self._others:
             return next(iter(reads), None) if thieves else None
-        case = {"stress": {**reads[0].stress, "cpus": SAME_CACHE}, "stressors": thieves[0].cpus}
+        case = {"stress": {**reads[0].activity, "cpus": SAME_CACHE}, "stressors": thieves[0].cpus}
         return replace(reads[0], name="misses", case=case, cpus=thieves[0].cpus, is_essential=False)
 
     def _memory(self) -> Iterator[Neighbour]:
         for access, words in _ACCESS_WORDS.items():
-            yield _on_all(MEMORY, f"{MEMORY} {access}", words, self._others, access=access)
+            yield self._on_all(MEMORY, f"{MEMORY} {access}", words, access=access)
 
     def _programs(self, *, runs_here: bool) -> Iterator[Neighbour]:
         for channel, words in _PROGRAM_WORDS.items():
             keys = {"directory": "."} if channel == IO and runs_here else {}
-            yield _on_all(channel, channel, words, self._others, **keys)
+            yield self._on_all(channel, channel, words, **keys)
 
     def add_budgets(self, strongest: Neighbour, rate: float) -> None:
         """The curve of bandwidth is of the access that hurts most. `rate` is its MB/s at full speed."""

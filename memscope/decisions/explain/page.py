@@ -67,6 +67,7 @@ def write_report(
     answer: Answer,
     title: str,
     sentences: Sequence[str],
+    commands: Sequence[str],
     listings: Sequence[Listing],
     campaign: str,
 ) -> Path:
@@ -97,6 +98,7 @@ def write_report(
         failed_checks=[failure_line(failure, platform) for failure in verification.failures],
         checks=checks_summary(verification, chain.options.label or ""),
         sentences=sentences,
+        commands=commands,
         picture=draw_curves(answer, png) and base64.b64encode(png.read_bytes()).decode(),
         listings=listings,
         campaign=campaign,

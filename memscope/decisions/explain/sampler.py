@@ -23,8 +23,10 @@ PUBLISHED: State = (False, False)
 
 # All in seconds: the samples of a visit, its other work, and the shortest run that needs no warm-up.
 _SAMPLING, _AROUND_A_VISIT, _LONG_RUN = 0.1, 0.2, 0.05
-# A paced stressor keeps to its budget only over a sample as long as this.
-_LOOP_SAMPLE, _LOOP_SAMPLES = 0.025, 3
+# A budget is kept to only over a sample as long as this.
+_LOOP_SAMPLE, _LOOP_SAMPLES = 0.05, 2
+# With any of these a command needs its warm-up, or has one of the user's choice.
+_WITH_A_WARM_UP = {"warmup", "heap", "pages", "colours", "colors", "banks", "placement"}
 _LEAST_JOBS, _MOST_RUNS = 5, 10
 _SLOWDOWN_IF_UNKNOWN = 1.2
 # A batch may overrun its estimate by this factor, before its last visits are left out.
@@ -42,7 +44,9 @@ class Sampler:
         assert isinstance(observed, Mapping)
         self._observed = fold_keys(observed)
         self._warm_ups = 1
-        self.samples = max(ceil(_SAMPLING / self._seconds), _LEAST_JOBS if pilot.kind.has_jobs else 1)
+        self.samples = max(
+            ceil(_SAMPLING / (self._seconds + pilot.preparing)), _LEAST_JOBS if pilot.kind.has_jobs else 1
+        )
         """In each round."""
         if pilot.kind.is_timed and not self.keys.keys() & {"duration", "passes"}:
             self.keys["duration"] = f"{1000 * _LOOP_SAMPLE:g} ms"
@@ -50,7 +54,7 @@ class Sampler:
         if pilot.is_whole_run:
             self.samples = min(self.samples, _MOST_RUNS)
             # The pilot has filled the page cache, and a long run warms the rest by itself.
-            if pilot.seconds > _LONG_RUN and not self._observed.keys() & {"warmup", "heap", "pages"}:
+            if pilot.seconds > _LONG_RUN and not self._observed.keys() & _WITH_A_WARM_UP:
                 self.keys[OBSERVED], self._warm_ups = {**self._observed, "warmup": 0}, 0
         self.samples = max(self.samples, samples_needed(settings.percentile or "median"))
         self._overhead, self._batches = pilot.overhead, 0
@@ -63,7 +67,9 @@ class Sampler:
     @property
     def visit_seconds(self) -> float:
         """Of the victim's own time in a visit, alone."""
-        return (self.samples + self._warm_ups) * self._seconds
+        return (self.samples + self._warm_ups) * (
+            self._seconds + self._pilot.preparing
+        ) + self._pilot.starting
 
     @property
     def is_whole_run(self) -> bool:
@@ -134,7 +140,7 @@ class Sampler:
             )
         for real in (each for each in neighbours if each.channel == BESIDE):
             cpu, cause = in_full(real.name)
-            if cause and cpu not in self._pilot.victim.taken:
+            if cpu not in (None, *self._pilot.victim.taken):
                 raise RunError(
                     f"the neighbour {real.words} failed: {cause}",
                     "It starts again whenever it ends, and must exit with 0 each time.",

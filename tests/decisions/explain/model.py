@@ -26,16 +26,16 @@ HITS, HALF_MISSES = 24_000, 12_000
 
 
 def rate_of(neighbour):
-    if neighbour.budget:
-        return neighbour.budget * neighbour.cpus / 1e6
+    if budget := neighbour.activity.get("budget"):
+        return int(budget.split()[0]) * neighbour.cpus
     if neighbour.channel == "cache":
         return HALF_MISSES if neighbour.name == "cache 1020 KiB" else HITS
-    return RATES[neighbour.stress["access"]] if neighbour.channel == "memory" else 0
+    return RATES[neighbour.activity["access"]] if neighbour.channel == "memory" else 0
 
 
 def _by_traffic(neighbour, at_full):
     """A neighbour that is held back does harm with the square of its share."""
-    access = neighbour.stress["access"]
+    access = neighbour.activity["access"]
     return 1 + (at_full[access] - 1) * (rate_of(neighbour) / RATES[access]) ** 2
 
 
@@ -47,7 +47,7 @@ def lives_in_the_cache(neighbour):
     """As on a Zen 3, streaming writes hurt it more than any thief does."""
     if neighbour.channel == "memory":
         return _by_traffic(neighbour, {"write-nt": 5, "write": 1.6, "read": 1.3, "read-flush": 1.05})
-    return 2.6 if neighbour.size > 500_000 else 1
+    return 2.6 if neighbour.size > 500_000 and rate_of(neighbour) > 1000 else 1
 
 
 def streams(neighbour):

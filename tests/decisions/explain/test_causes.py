@@ -7,8 +7,10 @@ import pytest
 from memscope.decisions.explain import words
 from memscope.decisions.explain.answer import answer_of
 from memscope.decisions.explain.data import answer_json
+from memscope.decisions.explain.neighbours import Neighbours
 from tests.decisions.explain import model
 from tests.decisions.explain.model import APART, Machine, explained, inquire
+from tests.decisions.made_up import board
 
 VICTIMS = {
     "none": model.computes,
@@ -109,3 +111,11 @@ def test_the_status_of_a_gate_and_an_untested_channel():
     assert [answer.status for answer in answers] == [0, 1, 3]
     sibling = answer_json(answers[0])["channels"]["sibling"]
     assert (sibling["verdict"], "no other hardware thread" in sibling["reason"]) == ("not tested", True)
+
+
+def test_under_a_quota_the_stressors_keep_to_what_it_leaves():
+    chain = board("zcu102", "user")
+    chain.connected.probed = chain.machine.model_copy(update={"cpu_quota": 2.5}), chain.connected.probed[1]
+    neighbours = Neighbours(chain, model.VICTIM, runs_here=False)
+    assert neighbours.untested.keys() == {"sibling", "dma:any"}
+    assert {each.case["stressors"] for each in neighbours.all} == {1}

@@ -77,6 +77,7 @@ observed.extract.score = { pattern = 'score (.*)', better = "higher" }
     ("arguments", "status", "cause", "remedy"),
     [
         (["--", "sh", "-c", "echo oh no >&2; exit 3"], 1, "status 3. Its output ends:\noh no", "--prepare"),
+        (["--time", "20", "--prepare", "sleep 0.7", "--", "sleep", "0.02"], 2, "do not fit", "add --time"),
         (["--", "true"], 2, "too short", "Give it work"),
         (["--time", "20", "--", "sleep", "0.6"], 2, "do not fit into 20 s", "add --time 30s"),
         (["--time", "3 s", "--", "sleep", "100"], 2, "had not ended after 1 s", "raise --time"),
@@ -109,9 +110,10 @@ def test_input_that_only_the_first_run_would_get_is_refused():
     assert (done.returncode, "each run needs it anew" in done.stderr) == (2, True), done.stderr
 
 
-def test_a_file_on_stdin_is_given_to_every_run():
+@pytest.mark.parametrize("command", [["grep", "-q", "c"], ["grep -q c"]])
+def test_a_file_on_stdin_is_given_to_every_run(command):
     Path("in put").write_text("b\na\n")
-    words = [sys.executable, "-m", "memscope", "explain", "--", "grep", "-q", "c"]
+    words = [sys.executable, "-m", "memscope", "explain", "--", *command]
     with Path("in put").open() as file:
         done = subprocess.run(words, stdin=file, capture_output=True, text=True)
     assert "`grep -q c <'in put'` failed" in done.stderr
