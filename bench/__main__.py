@@ -29,6 +29,7 @@ _SECTIONS = {
     "worst-case": decisions.search_rows,
     "place": decisions.place_rows,
     "explain": explaining.rows,
+    "cure": explaining.cure_rows,
     "pages": pages.planted_rows,
     "pages-gain": pages.gain_rows,
     "pages-scale": pages.scale_rows,

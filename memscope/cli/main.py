@@ -48,6 +48,7 @@ app.command(
     name="harness",
     help="Write the library that a prebuilt task is linked with.",
 )
+app.command("memscope.cli.pages:pages", name="pages", help="Find the objects and pages that matter.")
 app.command("memscope.cli.place:place", name="place", help="Choose the pool for each task's memory.")
 
 

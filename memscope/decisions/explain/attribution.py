@@ -39,10 +39,13 @@ class Weighing:
         return self.evidence.slowdown(neighbour.name)
 
     def worst(self, among: Iterable[Neighbour]) -> Neighbour | None:
-        """One that has enough rounds goes before one that may have been unlucky in a single round."""
+        """One with too few rounds may only have been unlucky, so half of its slowdown counts."""
 
-        def badness(each: Neighbour) -> tuple[bool, float]:
-            return self.evidence.count(each.name) >= FEWEST_ROUNDS, self.slowdown(each).value
+        def badness(each: Neighbour) -> float:
+            slowdown = self.slowdown(each).value
+            return (
+                slowdown if self.evidence.count(each.name) >= FEWEST_ROUNDS else min(slowdown, sqrt(slowdown))
+            )
 
         return max((each for each in among if each in self.measured), key=badness, default=None)
 

@@ -52,6 +52,9 @@ class Inquiry:
         sampler = self._sampler
         sampler.allow_waiting(LEAST_VISITS)
         while True:
+            if self._by_state[PUBLISHED].count(ALONE):
+                # Rounds of another state could no longer add to the answer.
+                sampler.patience = sampler.left
             weighing = self._weighing(PUBLISHED if sampler.patience else sampler.state)
             batch, rounds = self._next_batch(weighing)
             if not rounds:
@@ -78,7 +81,7 @@ class Inquiry:
     def _result(self) -> tuple[Weighing, State]:
         def merit(state: State) -> tuple[bool, int]:
             rounds = self._by_state[state].count(ALONE)
-            return state == PUBLISHED and rounds >= FEWEST_ROUNDS, rounds
+            return state == PUBLISHED and rounds > 0, rounds
 
         state = max(self._by_state, key=merit)
         weighing = self._weighing(state)

@@ -1,10 +1,7 @@
 """The report of `explain`: the answer, its two curves, and its tables."""
 
 import base64
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
-from datetime import UTC, datetime
 from math import isnan
 from pathlib import Path
 
@@ -12,13 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from memscope.decisions.answer_page import write_answer
 from memscope.decisions.explain.answer import Answer, Curve
 from memscope.decisions.listing import Listing
 from memscope.report.figures import save
-from memscope.report.html import Card, write_page
 from memscope.report.labels import Unit, readable_unit
 from memscope.report.style import ALERT, DPI, house_style
-from memscope.report.verification import checks_summary, failure_line
 from memscope.workflow.chain import CampaignChain
 
 _SIZE = (6.8, 2.6)
@@ -71,36 +67,7 @@ def write_report(
     listings: Sequence[Listing],
     campaign: str,
 ) -> Path:
-    platform, machine, verification = (
-        chain.connected.platform.name,
-        chain.machine,
-        chain.connected.verification,
-    )
-    card = Card(
-        title=f"What slows {title}",
-        campaign="explain",
-        platforms=[f"{platform} (emulated)" if machine.emulated else platform],
-        measured=datetime.now(UTC).date().isoformat(),
-        finding=" ".join(sentences[:3]),
-    )
-    png, out = chain.folder / "curves.png", chain.folder / "report.html"
-    write_page(
-        "explain.html.j2",
-        out,
-        card=card,
-        card_json=json.dumps(asdict(card)),
-        facts=[
-            *card.platforms,
-            machine.model,
-            machine.kernel and f"Linux {machine.kernel.release}",
-            card.measured,
-        ],
-        failed_checks=[failure_line(failure, platform) for failure in verification.failures],
-        checks=checks_summary(verification, chain.options.label or ""),
-        sentences=sentences,
-        commands=commands,
-        picture=draw_curves(answer, png) and base64.b64encode(png.read_bytes()).decode(),
-        listings=listings,
-        campaign=campaign,
-    )
-    return out
+    png = chain.folder / "curves.png"
+    picture = draw_curves(answer, png) and base64.b64encode(png.read_bytes()).decode()
+    shown = {"commands": commands, "picture": picture, "listings": listings, "campaign": campaign}
+    return write_answer(chain, "explain", f"What slows {title}", sentences, **shown)

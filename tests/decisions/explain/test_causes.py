@@ -119,3 +119,10 @@ def test_under_a_quota_the_stressors_keep_to_what_it_leaves():
     neighbours = Neighbours(chain, model.VICTIM, runs_here=False)
     assert neighbours.untested.keys() == {"sibling", "dma:any"}
     assert {each.case["stressors"] for each in neighbours.all} == {1}
+
+
+def test_a_much_worse_neighbour_is_not_hidden_for_having_too_few_rounds():
+    weighing, _, _ = inquire(Machine(model.streams))
+    for each in weighing.evidence.rounds[2:]:
+        each.pop("memory write-nt", None)
+    assert answer_of(weighing, "", emulated=False).worst.neighbour.name == "memory write-nt"
