@@ -103,7 +103,9 @@ def toured(request, tmp_path_factory):
 
 
 def test_every_shipped_emulated_board_is_toured():
-    assert {file.stem for file in shipped("platforms").glob("qemu-*.yaml")} == set(MACHINES)
+    """tests/resctrl/ builds and runs the module on the one board that is there for resctrl."""
+    boards = {file.stem for file in shipped("platforms").glob("qemu-*.yaml")}
+    assert boards == {*MACHINES, "qemu-amd64-resctrl"}
 
 
 def test_the_module_builds_runs_and_unloads_without_a_warning(toured):

@@ -16,6 +16,7 @@ FEWEST_ROUNDS = 3
 # As shares of the logarithm of the worst slowdown. The clock is the cause if computation alone does this
 # much. Streaming writes hurt a program that lives in the cache more than any thief does, so less suffices.
 _SHARE_OF_THE_CLOCK, _SHARE_OF_THE_CACHE = 0.5, 0.3
+_SHARE_OF_FEW_ROUNDS = 0.7
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,11 @@ class Weighing:
         return self.evidence.slowdown(neighbour.name)
 
     def worst(self, among: Iterable[Neighbour]) -> Neighbour | None:
-        """One with too few rounds may only have been unlucky, so half of its slowdown counts."""
+        """One with too few rounds may only have been unlucky, so not all of its slowdown counts."""
 
         def badness(each: Neighbour) -> float:
-            slowdown = self.slowdown(each).value
-            return (
-                slowdown if self.evidence.count(each.name) >= FEWEST_ROUNDS else min(slowdown, sqrt(slowdown))
-            )
+            slowdown, enough = self.slowdown(each).value, self.evidence.count(each.name) >= FEWEST_ROUNDS
+            return slowdown if enough else min(slowdown, slowdown**_SHARE_OF_FEW_ROUNDS)
 
         return max((each for each in among if each in self.measured), key=badness, default=None)
 
