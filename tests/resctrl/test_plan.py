@@ -144,6 +144,7 @@ def test_what_the_machine_cannot_set_is_refused_at_its_line(tmp_path, tree, obse
 def test_a_program_may_run_on_a_cpu_of_another_group_since_it_takes_no_cpu_from_it(tmp_path):
     plan = planned(tmp_path, THEIRS, 'observed = { command = "true", cpus = 3, cache_ways = 1 }')
     assert partitioning_of(plan.points[0]).partitions[0].by_task
+    assert commands_by_hand(plan.points[0])[-1].startswith("echo $$ > /sys/fs/resctrl/observed/tasks")
 
 
 def test_a_program_on_a_limited_loops_cpu_needs_limits_of_its_own(tmp_path):

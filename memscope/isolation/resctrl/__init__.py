@@ -90,7 +90,7 @@ class Resctrl(Mechanism):
         return [variable.name for variable in VARIABLES]
 
     def by_hand(self, isolation: Isolation) -> Iterator[str]:
-        """A group has the CPUs of its activity, unless a program shares them with another."""
+        """A group has the CPUs of its activity, unless another activity or group has one of a program's."""
         partitioning = cast(Partitioning, isolation)
         yield f"[ -d {FOLDER}/info ] || mount -t resctrl resctrl {FOLDER}"
         for each in partitioning.partitions:
@@ -98,7 +98,7 @@ class Resctrl(Mechanism):
             yield f"mkdir {group}"
             for line in each.schemata(partitioning.offer):
                 yield f"echo {shlex.quote(line)} > {group}/schemata"
-            if each.shares_cpus:
+            if each.shares_cpus or not partitioning.offer.taken_cpus.keys().isdisjoint(each.cpus):
                 yield f"echo $$ > {group}/tasks  # in the shell that then starts {each.role}"
             else:
                 yield f"echo {format_cpu_list(sorted(each.cpus))} > {group}/cpus_list"
