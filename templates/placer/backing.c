@@ -76,7 +76,7 @@ void ms_spare_is(const struct ms_memory *memory, size_t bytes)
 }
 
 /* The rule for what the plan has not foreseen: first come, first served, while the spare lasts. */
-static bool map_spare(char *start, size_t length)
+static bool take_spare(size_t length)
 {
     size_t had = __atomic_load_n(&spare_bytes, __ATOMIC_RELAXED);
 
@@ -85,7 +85,7 @@ static bool map_spare(char *start, size_t length)
             return false;
     } while (!__atomic_compare_exchange_n(&spare_bytes, &had, had - length, true, __ATOMIC_RELAXED,
                                           __ATOMIC_RELAXED));
-    return map(spare, start, length);
+    return true;
 }
 
 size_t ms_alignment_of(const struct ms_object *object)
@@ -141,7 +141,8 @@ static size_t back_stretch(struct ms_object *object, size_t offset, char *start,
         length = MS_MIN(length, unit - offset % unit);
         cause = "they do not begin at a huge page";
     } else if (!stretch.memory) {
-        if (spare && map_spare(start, MS_ROUND_UP(length, unit)))
+        if (spare && take_spare(MS_ROUND_UP(length, unit)) &&
+            map(spare, start, MS_ROUND_UP(length, unit)))
             return MS_ROUND_UP(length, unit);
         cause = unforeseen(object);
     } else if (map(memory, start, MS_ROUND_UP(length, unit))) {
@@ -264,10 +265,13 @@ static void place_stretch(const struct ms_region *region, struct ms_range stretc
                                       : map(memory, piece.start, piece.length)))
             exhausted(region->object, memory, piece.length);
         *left += wanted - MS_MIN(wanted, piece.length);
-    } else if (!piece.length || !map_spare(piece.start, piece.length)) {
-        if (piece.length)
-            map(&ordinary, piece.start, piece.length);
+    } else if (!piece.length || !take_spare(piece.length)) {
         ms_note_left(region->object, wanted, unforeseen(region->object));
+    } else if (!map(spare, piece.start, piece.length)) {
+        map(&ordinary, piece.start, piece.length);
+        ms_note_left(region->object, wanted, unforeseen(region->object));
+    } else if (piece.length < wanted) {
+        ms_note_left(region->object, wanted - piece.length, NULL);
     }
 }
 

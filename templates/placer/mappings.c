@@ -15,6 +15,9 @@ static size_t take_offsets(struct ms_object *object, size_t length)
     size_t offset;
     bool grew;
 
+    /* Its sizes are its arena's, and no plan gives its offsets a meaning. */
+    if (object == ms_placer.unseen)
+        return 0;
     pthread_mutex_lock(&ms_placer.lock);
     offset = object->live;
     object->live += length;

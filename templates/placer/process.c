@@ -16,6 +16,8 @@ static bool started;
 static pid_t own_process;
 /* The parent of a fork waits here until its child has huge pages of its own. */
 static int fork_pipe[2];
+/* The placer reads and writes files while it holds locks, so its thread must not be cancelled. */
+static MS_THREAD_LOCAL int programs_cancel_state;
 
 #ifdef MS_LINKED
 static void find_next(void)
@@ -68,6 +70,7 @@ struct ms_object *ms_new_object(enum ms_kind kind, const struct ms_site *site)
 static void before_fork(void)
 {
     ms_inside = ms_forking = true;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &programs_cancel_state);
     pthread_mutex_lock(&ms_placer.lock);
     for (struct ms_object *object = ms_placer.objects; object; object = object->next)
         pthread_mutex_lock(&object->lock);
@@ -80,6 +83,7 @@ static void release_all(void)
     for (struct ms_object *object = ms_placer.objects; object; object = object->next)
         pthread_mutex_unlock(&object->lock);
     pthread_mutex_unlock(&ms_placer.lock);
+    pthread_setcancelstate(programs_cancel_state, NULL);
     ms_inside = ms_forking = false;
 }
 
@@ -162,11 +166,14 @@ bool ms_enter(void)
     if (ms_inside || !ms_placer.is_active)
         return false;
     programs_errno = errno;
-    return ms_inside = true;
+    ms_inside = true;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &programs_cancel_state);
+    return true;
 }
 
 void ms_leave(void)
 {
+    pthread_setcancelstate(programs_cancel_state, NULL);
     errno = programs_errno;
     ms_inside = false;
 }

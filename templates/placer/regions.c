@@ -48,7 +48,7 @@ void ms_regions_forget(char *start, size_t length)
             continue;
         part = part_of(&whole, low, high);
         ms_survey_touched(&part);
-        if (whole.object->kind != MS_STACK)
+        if (whole.object->kind != MS_STACK && whole.object != ms_placer.unseen)
             whole.object->live -= part.length;
         regions[i] = regions[--count];
         if ((part = part_of(&whole, whole.start, low)).length)

@@ -140,6 +140,15 @@ def test_what_the_profile_did_not_see_gets_the_spare_while_that_lasts(tmp_path):
     assert '"what the profile did not see" lie in ordinary memory' in complaint
 
 
+@pytest.mark.parametrize(("way", "spare"), [("mixed", 0), ("vast", 4 * MIB), ("cancelled", 0)])
+def test_what_the_profile_did_not_see_does_the_program_no_harm(way, spare, tmp_path):
+    binary = program("-fno-builtin", "-pthread", OBJECTS.with_name("unforeseen.c"))
+    spare = Spare(memory="base", size=spare)
+    done = under(write_placement(tmp_path / "p.json", inventory_of(binary), {}, spare=spare), binary, way)
+    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+    assert '"what the profile did not see" lie in ordinary memory' in done.stderr
+
+
 @needs_huge_pages
 @pytest.mark.parametrize(
     ("words", "complaint"),
