@@ -79,6 +79,17 @@ def test_each_kind_of_object_is_listed_with_its_size_function_and_line():
     assert (found["zeroed"].function, found["zeroed"].line) == ("zeroed", line_of("calloc(4"))
 
 
+def test_an_object_of_which_only_the_last_page_is_touched_is_listed():
+    site, size = "1" * 16, 4 * MIB + 4096
+    lines = (
+        f"site {site} mapping {site}",
+        f"holds {site} 1 {size} {size} {size}",
+        f"touched {site} {4 * MIB} 4096 4096 1",
+    )
+    (found,) = take_inventory([Survey("\n".join(lines))], read_binary, 2 * MIB, 4096).objects
+    assert found.touched == ((4 * MIB, size),)
+
+
 def test_names_and_numbers_do_not_depend_on_the_addresses_of_a_run():
     again = inventory_of(objects(), UNIT)
     assert {(each.name, each.id) for each in again.objects} == {

@@ -106,7 +106,8 @@ def _in_units(found: _Found, unit: int) -> tuple[int, list[Span]]:
     if unit > _LEAST_GAP and found.span > unit and 0 < found.span % unit < unit // _SLIVER:
         end = found.span // unit * unit
     ends = [(0, 1)] * (spans[0][0] <= gap) + [(span - 1, span)] * (span - spans[-1][1] <= gap)
-    return span, clipped(joined([*spans, *ends], gap), 0, end)
+    used = joined([*spans, *ends], gap)
+    return span, clipped(used, 0, end) or clipped(used, 0, span)
 
 
 def _obstacle(found: _Found, unit: int, page: int) -> str:
