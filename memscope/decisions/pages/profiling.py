@@ -152,7 +152,8 @@ class _Profiler:
         for case in measured.failures.keys() & {NONE, PLACED}:
             raise RunError(f'it failed under the placement "{case}": {measured.failures[case]}')
         figure = {"x": "case", "relative_to": {"case": NONE}}
-        campaign = {"title": f"{profile.subject}, as placed", **measured.campaign, "figure": [figure]}
+        head = {"title": f"{profile.subject}, as placed", **self._subject.platforms_from(out.parent)}
+        campaign = {**head, **measured.campaign, "figure": [figure]}
         write_campaign(out, campaign, self._chain.display.say, *([EMULATED] if profile.emulated else []))
         times, saved = measured.times, {}
         for case in placements:
