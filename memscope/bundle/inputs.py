@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from memscope.activities.placement import Named
 from memscope.campaign.files import only_redrawing, plain_path, split_words
 from memscope.campaign.reading import Campaign, campaign_of, read_campaign
 from memscope.campaign.tasks import TaskSource
@@ -35,7 +36,7 @@ class PackedCampaign:
     source: Campaign
     """As it reads on this machine."""
     measured_files: tuple[Path, ...]
-    """The user's own loops and pushed files that are packed, where they lie on this machine."""
+    """The user's own loops, pushed files and placements that are packed, where they lie on this machine."""
 
 
 def read_stored(name: str, text: str, home: Path) -> Campaign:
@@ -54,8 +55,15 @@ def own_tasks(campaign: Campaign) -> list[TaskSource]:
     return [each for each in tasks if each.paths[:1] != (examples / f"{each.name}.c",)]
 
 
+def _placements(campaign: Campaign) -> dict[str, Path]:
+    """By how each was written."""
+    named = (each for each in campaign.values() if isinstance(each, Named))
+    return {each.written: plain_path(each.path) for each in named if each.path}
+
+
 def _pushed(campaign: Campaign) -> list[Path]:
     files = [file.path for activity in campaign.users_programs for file in activity.pushed]
+    files += _placements(campaign).values()
     return list(dict.fromkeys([*files, *(path for task in own_tasks(campaign) for path in task.paths)]))
 
 
@@ -108,6 +116,7 @@ def _changes_for_programs(campaign: Campaign) -> dict[tuple[str, str], str]:
     home = _home(campaign)
     entries = [entry for written in campaign.pushed for entry in written.split("\n")]
     changes = {("files", entry): _portable(entry, home) for entry in entries}
+    changes |= {("placement", written): _portable(written, home) for written in _placements(campaign)}
     return changes | {("task", each.name): _portable_task(each.name, home) for each in own_tasks(campaign)}
 
 
@@ -169,5 +178,5 @@ def pack_campaign(stored: Campaign, top: Path, *, with_files: bool) -> PackedCam
             to_repeat = to_redraw.with_stem(f"{to_redraw.stem}-repeat")
             to_repeat.write_text(portable, "utf-8")
         _check_whole(to_repeat, campaign)
-    lacks_files = not with_files and bool(campaign.pushed or own_tasks(campaign))
+    lacks_files = not with_files and bool(campaign.pushed or own_tasks(campaign) or _placements(campaign))
     return PackedCampaign(to_redraw, to_repeat, lacks_files, campaign, tuple(measured))

@@ -52,7 +52,7 @@ class PackedPart:
                 keys = ", ".join(each.withheld)
                 yield f"Withheld from {each.path.name}: {keys}. Put in your own before a repeat."
         if self.campaign.lacks_files:
-            yield "A repeat needs its pushed files or its tasks' sources, which only `bundle --files` packs."
+            yield "A repeat needs its pushed files, sources or placements, which only `bundle --files` packs."
         if any(getattr(each, "directory", None) for each in self.campaign.source.users_programs):
             yield "A repeat needs the folder that a command's `directory` names, which is not packed."
         yield from self.notes

@@ -17,7 +17,8 @@ def bundle(
         Path, Parameter(name=["--output", "-o"], help="The archive to write: a .zip, .tar.gz or .tar.xz.")
     ],
     files: Annotated[
-        bool, Parameter(help="Also pack the pushed files and the tasks' sources, which a repeat needs.")
+        bool,
+        Parameter(help="Also pack the pushed files, tasks' sources and placements, which a repeat needs."),
     ] = False,
     platform: Annotated[
         list[str] | None,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from memscope.bundle.inputs import pack_campaign, read_stored
 from memscope.decisions.pages.profile import Part
 from memscope.decisions.place.situation import Situation
 from memscope.decisions.place.taskset import read_taskset
@@ -122,6 +123,23 @@ def test_a_placement_of_a_whole_heap_is_applied_and_needs_its_pool(tmp_path):
     text = 'observed = { task = "sobel", placement = ["none", "p.json"] }'
     assert "Points: 2 " in check(tmp_path, text).out
     assert 'has no pool "pl-dram"' in check(tmp_path, text, platform="rpi4").err
+
+
+def test_a_bundle_with_files_holds_the_placements_that_a_repeat_needs(tmp_path):
+    for name in ("bench/out/placement.json", "far.json"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(name)
+    placements = ["none", "survey", "out#a", f"{tmp_path}/far.json#b"]
+    text = f'[experiment.e]\nobserved = {{ command = "true", placement = {json.dumps(placements)} }}\n'
+    stored = read_stored("c", text, tmp_path / "bench")
+    assert pack_campaign(stored, tmp_path / "without", with_files=False).lacks_files
+    assert not list((tmp_path / "without").rglob("*.json"))
+
+    repeat = pack_campaign(stored, tmp_path / "with", with_files=True).to_repeat
+    named = tomllib.loads(repeat.read_text())["experiment"]["e"]["observed"]["placement"]
+    assert named == ["none", "survey", "out#a", "../far.json#b"]
+    packed = [(repeat.parent / name).read_text() for name in ("out/placement.json", "../far.json")]
+    assert packed == ["bench/out/placement.json", "far.json"]
 
 
 @pytest.mark.parametrize(
