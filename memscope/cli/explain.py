@@ -58,7 +58,9 @@ def explain(
         from memscope.decisions.explain.explanation import Question, explain_subject
 
         keys = surroundings(given, is_local=subject.platform.is_local, home=subject.source.parent)
-        question = Question(began, seconds, slowdown, tuple(beside or ()), keys, cure)
+        question = Question(
+            began, seconds, slowdown, tuple(beside or ()), keys, cure, bool(slowdown or junit)
+        )
         explanation = explain_subject(subject, question, results / "explain")
         _show(explanation)
         return answer.give(explanation.status, explanation.fields, explanation.cases)

@@ -228,7 +228,7 @@ def test_worst_case_reports_fresh_samples_and_leaves_their_campaign(small_caches
         (VICTIM.replace(" }", ', threads = "all" }'), [], "no CPU is free"),
         (VICTIM, ["--pool", "ocm"], 'this machine has no pool "ocm"'),
         (VICTIM, ["--cpus", "8000"], "--cpus: CPU 8000 is absent"),
-        (VICTIM, ["--time", "120"], "it has no unit"),
+        (VICTIM, ["--time", "soon"], 'Write it like "90 s"'),
     ],
 )
 def test_a_victim_that_cannot_be_searched_is_refused_before_any_run(text, options, message):

@@ -29,6 +29,7 @@ from tests.devices.test_cuda_build import KERNELS
 from tests.docs.desk import Desk, abridged, is_known, replaced
 from tests.docs.shown import SHOWN, TOP, shown_in
 from tests.regulator.rig import small_board
+from tests.resctrl.trees import XEON, planned
 from tests.workflow.slurm_cluster import slurm_cluster
 
 pytestmark = needs_two_cpus
@@ -253,6 +254,12 @@ def planned_only(shown, desk, request):
     assert "Points: " in desk.type("memscope campaign check shown.toml --platform zcu102")
 
 
+def planned_with_resctrl(shown, desk, request):
+    """No emulator has that many ways, or limits in percent."""
+    plan = planned(request.getfixturevalue("tmp_path"), XEON, shown.text)
+    assert any(point.isolations for point in plan.points)
+
+
 def descriptor(shown, desk, request):
     desk.write("shown.yaml", shown.text)
     assert desk.type("memscope platform show shown.yaml").startswith("shown")
@@ -308,6 +315,7 @@ WAYS = [
     (COMMAND, r"-f 80", typed_with_priority),
     (COMMAND, r"", typed),
     ("toml", r"L2D_", planned_only),
+    ("toml", r"cache_ways", planned_with_resctrl),
     ("toml", r"\A(?!(?s:.*)^\[experiment)", part_of_a_campaign),
     ("toml", r"points on rk3588", campaign_on_two_clusters, SLOW),
     ("toml", r"points on zcu102", campaign_on_the_board, SLOW, PARALLEL),

@@ -37,7 +37,8 @@ def _curve(curve: Curve, name: str) -> list[dict[str, object]]:
 
 
 def _tolerated(curve: Curve, answer: Answer) -> int | None:
-    return round(curve.tolerated) if curve.steps and not answer.state else None
+    is_known = curve.steps and (curve.tolerated or curve.steps[0].slowdown.value >= curve.limit)
+    return round(curve.tolerated) if is_known and not answer.state else None
 
 
 def answer_json(answer: Answer) -> dict[str, object]:

@@ -46,11 +46,13 @@ class Question:
     """On the monotonic clock."""
     seconds: float
     slowdown: float | None
-    """The one that matters, if the user has named it. That makes the answer a gate."""
+    """The one that matters, if the user has named it."""
     beside: Sequence[str]
     surroundings: Keys
     """The keys that say where those commands run."""
     cure: bool
+    is_gate: bool
+    """The exit status is to say whether a neighbour reaches the limit."""
 
     @property
     def end(self) -> float:
@@ -128,7 +130,8 @@ def explain_subject(subject: Subject, question: Question, results: Path) -> Expl
         sampler, weighing, answer = _inquire(chain, subject, question)
         sentences, tables = words.sentences(answer, subject.title), [words.channel_table(answer)]
         fields = answer_json(answer) | {"cpus": len(weighing.neighbours.victim.taken)}
-        cases, status, commands = junit_cases(answer, suite), answer.status if question.slowdown else 0, []
+        cases, status = (junit_cases(answer, suite), answer.status) if question.is_gate else ([], 0)
+        commands: list[str] = []
         cure = _cure(sampler, weighing, answer, question, chain.display.say) if question.cure else None
         if cure:
             commands, cases = _commands(chain, cure, sampler, out), [cure_case(cure, suite)]

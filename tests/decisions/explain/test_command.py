@@ -39,7 +39,7 @@ def test_a_command_runs_where_the_user_stands_and_leaves_a_campaign_that_runs(in
     Path("input").write_text("words")
     options = ["--json", "--junit", "../junit.xml", "--beside", "sleep 0.2"]
     done = memscope("explain", *options, "--", "./my program", "--time", "a <b>")
-    assert done.status == 0, done.err
+    assert done.status == 3, done.err
     answer = json.loads(done.out)
     assert answer["cause"] == "unclear", "one round shows nothing"
     assert list(answer["channels"])[:6] == ["cache", "memory", "sibling", "clock", "kernel", "io"]
