@@ -49,7 +49,8 @@ class Repeating:
             self._controls.before(self._plan.points[visit.point])
             while not is_published(self._controls.last) and limit.may_wait:
                 limit.waited += self._wait()
-        return time.monotonic() < limit.last_start(self._began)
+        # Part of a first round would give no ratio at all.
+        return time.monotonic() < (limit.last_start(self._began) if visit.round else limit.end)
 
     def note(self, visit: Visit, controls: int) -> None:
         self._made.setdefault(visit, []).append(controls)

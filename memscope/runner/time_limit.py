@@ -9,7 +9,7 @@ class TimeLimit:
     """Visits that find no time are not made, and the dataset lacks their samples."""
 
     seconds: float
-    """For its visits."""
+    """For its visits. The first round may take longer."""
     end: float
     """On the monotonic clock: no visit begins later."""
     patience: float = 0

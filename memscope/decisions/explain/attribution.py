@@ -17,6 +17,8 @@ FEWEST_ROUNDS = 3
 # much. Streaming writes hurt a program that lives in the cache more than any thief does, so less suffices.
 _SHARE_OF_THE_CLOCK, _SHARE_OF_THE_CACHE = 0.5, 0.3
 _SHARE_OF_FEW_ROUNDS = 0.7
+# The width of an interval for the cache's share, under which its estimate decides.
+_BORDER = 0.25
 
 
 @dataclass(frozen=True)
@@ -182,5 +184,11 @@ class Weighing:
         if tests[greatest].high < 1 and not suspects:
             space = self.evidence.contrast(spaces[greatest])
             return Attribution(MEMORY, f"Losing space in the cache accounts for only {space.with_interval}.")
+        nearest = max([greatest, *suspects], key=lambda name: tests[name].value)
+        test, space = tests[nearest], self.evidence.contrast(spaces[nearest])
+        # Known this closely, it lies at the border itself, and more rounds would not move it away.
+        if test.high / test.low < self.slowdown(worst).value ** _BORDER and space.low > 1:
+            reason = f"Both matter: losing space in the cache alone slows it {space.with_interval}."
+            return Attribution(CACHE if test.value > 1 else MEMORY, reason)
         reason = "It is the cache or the memory, or both."
         return Attribution(UNCLEAR, reason, [worst.name, greatest, reader, *suspects])

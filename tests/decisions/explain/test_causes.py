@@ -126,3 +126,14 @@ def test_a_much_worse_neighbour_is_not_hidden_for_having_too_few_rounds():
     for each in weighing.evidence.rounds[2:]:
         each.pop("memory write-nt", None)
     assert answer_of(weighing, "", emulated=False).worst.neighbour.name == "memory write-nt"
+
+
+def test_a_program_at_the_border_of_cache_and_memory_is_told_that_both_matter():
+    def mixed(neighbour):
+        if neighbour.channel == "cache":
+            return 2**0.3
+        return 2 if neighbour.name == "memory write-nt" else 1
+
+    reasons = [explained(Machine(mixed, noise=0.02, seed=seed)).attribution for seed in range(6)]
+    assert {each.cause for each in reasons} <= {"cache", "memory"}
+    assert any(each.reason.startswith("Both matter") for each in reasons)

@@ -27,6 +27,9 @@ class CacheWays(Check):
         campaign = super().campaign(bench)
         experiment = campaign["experiment"][self.name]
         experiment["observed"]["size"] = f"L{ways.level}/2"
+        if bench.machine.emulated:
+            # Its cache's size is made up. So large a buffer would time what others leave of its host's cache.
+            experiment["observed"]["size"], experiment["passes"] = "256K", 128
         experiment["cases"]["confined"]["observed"]["cache_ways"] = ways.fewest
         return campaign
 
