@@ -146,17 +146,8 @@ def _loop(draft: Draft, asked: Asked, channel: str) -> Work:
     settings = LoopSettings(
         access=access,
         pool=asked.given.get("pool", "ram"),
-        to=None,
         # One access to a line asks most often for a new one, but a streaming write must fill its line.
         width="max" if access.name in ("write-nt", "write-stream") else "line",
-        stride=None,
-        order=None,
-        window=None,
-        chains=1,
-        delay=0,
-        reads=None,
-        mapping="cached",
-        pages="auto",
         size=_size(asked, channel, draft.workloads.line),
     )
     return Work(draft.workloads.workload(settings, asked.variant.caches))

@@ -31,17 +31,17 @@ class LoopSettings(NamedTuple):
 
     access: Access
     pool: str
-    to: str | None
-    width: int | Literal["line", "max"]
-    stride: int | Widths | None
-    order: Literal["sequential", "random"] | None
-    window: int | None
-    chains: int
-    delay: int
-    reads: Fraction | None
-    mapping: Literal["cached", "uncached", "write-combine", "device"]
-    pages: str
     size: int
+    width: int | Literal["line", "max"]
+    to: str | None = None
+    stride: int | Widths | None = None
+    order: Literal["sequential", "random"] | None = None
+    window: int | None = None
+    chains: int = 1
+    delay: int = 0
+    reads: Fraction | None = None
+    mapping: Literal["cached", "uncached", "write-combine", "device"] = "cached"
+    pages: str = "auto"
     streams: int | None = None
     tune: bool | None = None
 

@@ -90,15 +90,8 @@ def _offer(workloads: Workloads, pool: Pool, uncached: bool, access: int) -> Off
     settings = LoopSettings(
         access=find_access(LETTERS[access], None),
         pool=whole_of(pool).name.lower(),
-        to=None,
         size=1 << 20,  # no loop depends on it
         width="line",
-        stride=None,
-        order=None,
-        window=None,
-        chains=1,
-        delay=0,
-        reads=None,
         mapping="uncached" if uncached else "cached",
         pages="base",
     )

@@ -39,6 +39,11 @@ _BANDWIDTH_SHARES = (0.25, 0.5, 0.75)
 _GRAIN = 4096
 
 
+def round_budget(rate: float) -> int:
+    """In MB/s: two figures, and at least 1."""
+    return max(1, int(float(f"{rate:.2g}")))
+
+
 @dataclass(frozen=True)
 class Neighbour:
     channel: str
@@ -63,7 +68,7 @@ class Neighbour:
 
     def held_to(self, rate: float) -> "Neighbour":
         """`rate` is MB/s for all its CPUs together."""
-        each = max(1, int(float(f"{rate / self.cpus:.2g}")))
+        each = round_budget(rate / self.cpus)
         return replace(
             self,
             name=f"{self.name} at {each} MB/s",

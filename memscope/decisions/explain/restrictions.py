@@ -4,7 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from memscope.campaign.experiment import OBSERVED, STRESS
-from memscope.decisions.explain.neighbours import BESIDE, CACHE, CLOCK, SIBLING, Neighbour, Neighbours
+from memscope.decisions.explain.neighbours import (
+    BESIDE,
+    CACHE,
+    CLOCK,
+    SIBLING,
+    Neighbour,
+    Neighbours,
+    round_budget,
+)
 from memscope.inputs.units import parse_rate
 from memscope.isolation.resctrl import MECHANISM as RESCTRL
 from memscope.isolation.resctrl.offer import throttle_steps, way_counts
@@ -47,7 +55,7 @@ def _elsewhere(neighbour: Neighbour) -> Keys:
 
 
 def _rates(rate: float) -> list[str]:
-    return list(dict.fromkeys(f"{max(1, int(float(f'{share * rate:.2g}')))} MB/s" for share in _RATE_SHARES))
+    return list(dict.fromkeys(f"{round_budget(share * rate)} MB/s" for share in _RATE_SHARES))
 
 
 def _throttles(machine: Machine, rate: float) -> list[str]:
