@@ -10,7 +10,7 @@ from typing import Annotated, Self, cast
 from pydantic import Field, PlainValidator, field_validator, model_validator
 
 from memscope.activities.directory import Directory, check_directory, parse_directory
-from memscope.activities.placement import UNPLACED, is_placed, placer_sources
+from memscope.activities.placement import LIBRARY, UNPLACED, is_placed, placer_sources
 from memscope.activities.program import TIMES_OF_A_RUN, ProgramKind
 from memscope.activities.shell.checks import shell_line
 from memscope.activities.shell.watch import kills
@@ -184,7 +184,7 @@ class CommandKind(UsersProgramKind[Command]):
         if any(cast(Command, program).heap is not None for program in programs):
             yield linked_sources("heap.so")
         if any(cast(Command, program).placement for program in programs):
-            yield from (linked_sources("placer.so"), placer_sources())
+            yield from (linked_sources(LIBRARY), placer_sources())
 
     def asked_for(self, program: Command, tables: Tables) -> tuple[object, ...]:
         """The empty values stand where a task has its arguments, flags, period, policy and limits."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memscope.activities.memories import parse_memory, pool_of, setting_of
-from memscope.build.sources import Sources, fixed_files, folder_digest, render
+from memscope.build.sources import Sources, files_under, fixed_files, folder_digest, render
 from memscope.build.tables import Tables
 from memscope.campaign.files import is_only_redrawing
 from memscope.campaign.keys import InFolder, Key
@@ -129,7 +129,7 @@ def is_placed(at: PlannedPoint) -> bool:
 
 def placer_sources() -> Sources:
     """It also needs the heap's sources."""
-    files = {f"placer/{name}": text for name, text in fixed_files("placer").items()}
+    files = files_under("placer")
     wrapped = re.findall(r"(?m)^ +X\([\w *]+, (\w+),", files["placer/placer.h"])
     return Sources(
         others=files | {"kmod/upool.h": fixed_files("kmod")["upool.h"]},

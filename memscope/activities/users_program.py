@@ -15,7 +15,7 @@ from memscope.activities.memories import HUGE, setting_of
 from memscope.activities.placement import PLACEMENT, Placed, resolve_placement
 from memscope.activities.program import ProgramKind
 from memscope.activities.surroundings import SurroundedActivity, surroundings
-from memscope.build.sources import Sources, fixed_files, folder_digest, render
+from memscope.build.sources import Sources, files_under, folder_digest, render
 from memscope.build.tables import Tables
 from memscope.campaign.activity import POOL, SWITCH, UNSET
 from memscope.campaign.experiment import OBSERVED
@@ -164,7 +164,7 @@ def shared_fields(draft: Draft, asked: Asked) -> dict[str, Any]:
 
 def linked_sources(*products: str) -> Sources:
     """The harness and the heap, and the rules that make these products of them."""
-    files = {f"{folder}/{name}": text for folder in _LINKED for name, text in fixed_files(folder).items()}
+    files = files_under(*_LINKED)
     return Sources(others=files, rules=render("agent/harness.mk.j2"), products=products)
 
 

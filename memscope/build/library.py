@@ -1,6 +1,6 @@
 """The harness as a library, for tasks that a user's own build system links."""
 
-from memscope.build.sources import fixed_files, folder_digest, render
+from memscope.build.sources import files_under, folder_digest, render
 from memscope.campaign.prebuilt import STAMP
 
 LIBRARY = "libmemscope-harness.a"
@@ -20,12 +20,12 @@ def library_version() -> str:
 
 
 def cxx_sources() -> dict[str, str]:
-    return {f"harness/cxx/{name}": text for name, text in fixed_files("harness/cxx").items()}
+    return files_under("harness/cxx")
 
 
 def library_sources() -> dict[str, str]:
     """The files from which `make` builds `LIBRARY`."""
-    files = {f"{folder}/{name}": text for folder in _FOLDERS for name, text in fixed_files(folder).items()}
+    files = files_under(*_FOLDERS)
     return files | {
         "harness/stamp.c": f'const char ms_library_stamp[] = "{STAMP}{library_version()}";\n',
         "Makefile": render("agent/harness.mk.j2"),

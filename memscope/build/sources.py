@@ -57,6 +57,11 @@ def fixed_files(folder: str) -> dict[str, str]:
     return {path.name: path.read_text("utf-8") for path in paths}
 
 
+def files_under(*folders: str) -> dict[str, str]:
+    """The fixed files of these folders, each behind its folder's name."""
+    return {f"{folder}/{name}": text for folder in folders for name, text in fixed_files(folder).items()}
+
+
 def folder_sources(folder: str, **values: object) -> dict[str, str]:
     """The C files of a folder of `templates/`, and its `.c.j2` files rendered with these values."""
     templates = sorted((shipped("templates") / folder).glob("*.c.j2"))

@@ -11,7 +11,7 @@ import xarray as xr
 from memscope.activities.kind import ActivityKind, kind_of
 from memscope.analysis.observed import is_whole_run
 from memscope.campaign.experiment import OBSERVED
-from memscope.decisions.readings import was_disturbed
+from memscope.decisions.readings import typical, was_disturbed
 from memscope.decisions.subject import Subject
 from memscope.decisions.worst_case.victim import Victim, find_victim
 from memscope.errors import InputError, RunError, UnsupportedError
@@ -54,8 +54,7 @@ class Pilot:
 
 
 def _median(dataset: xr.Dataset, variable: str) -> float:
-    values = dataset[variable].values if variable in dataset else np.array([nan])
-    return nan if np.isnan(values).all() else float(np.nanmedian(values))
+    return typical(dataset[variable].values) if variable in dataset else nan
 
 
 def _most_threads(machine: Machine) -> int:

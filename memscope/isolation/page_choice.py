@@ -13,7 +13,7 @@ from memscope.campaign.keys import Key
 from memscope.campaign.sweep import Tie
 from memscope.errors import BadValueError, LackingError
 from memscope.inputs.cpulist import format_cpu_list, parse_cpu_list
-from memscope.inputs.units import fold, parse_share
+from memscope.inputs.units import fold, format_percentage, parse_share
 from memscope.isolation.mechanism import Mechanism, Proof
 from memscope.machine.model import Machine, Pool
 from memscope.planner.draft import Draft
@@ -25,10 +25,6 @@ from memscope.planner.variants import blaming
 _EVERY_ONE = "100%"
 # Each has a device, and an older kernel has 64 numbers for all such devices.
 _MOST_HEAPS = 40
-
-
-def _percent(share: Fraction) -> str:
-    return f"{float(100 * share):.12g}%"
 
 
 def _is_share(value: object) -> bool:
@@ -43,7 +39,7 @@ def parse_part(value: object) -> int | str | None:
     if isinstance(value, float) or _is_share(text):
         if not (share := parse_share(value)):
             raise BadValueError("a share of 0 leaves it no memory", "Give more.")
-        return _percent(share)
+        return format_percentage(share)
     try:
         numbers = sorted(parse_cpu_list(text))
     except BadValueError:
@@ -112,7 +108,7 @@ class PageChoice(Mechanism):
     def _count(self, units: int, share: str) -> int:
         count = parse_share(share) * units
         if count.denominator != 1:
-            near = (_percent(Fraction(each, units)) for each in (int(count), int(count) + 1) if each)
+            near = (format_percentage(Fraction(each, units)) for each in (int(count), int(count) + 1) if each)
             raise LackingError(
                 f"this machine's {self.name} come in {units} equal parts, which do not make {share}",
                 f"Use {' or '.join(near)}.",

@@ -8,7 +8,7 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from memscope.analysis.intervals import Ratio
-from memscope.decisions.explain.attribution import FEWEST_ROUNDS, NONE, UNCLEAR, Attribution, Weighing
+from memscope.decisions.explain.attribution import NONE, UNCLEAR, Attribution, Weighing
 from memscope.decisions.explain.evidence import ALONE, OWN_FIGURES
 from memscope.decisions.explain.neighbours import BESIDE, MEMORY, Neighbour
 from memscope.decisions.pilot import failed_program
@@ -111,7 +111,7 @@ def _row(name: str, neighbour: Neighbour, weighing: Weighing, among: int = 1) ->
 
 def _stated(neighbour: Neighbour, weighing: Weighing, among: int = 1) -> Ratio:
     slowdown = weighing.evidence.slowdown(neighbour.name, among=among)
-    return slowdown if weighing.evidence.count(neighbour.name) >= FEWEST_ROUNDS else Ratio(slowdown.value)
+    return slowdown if weighing.has_enough(neighbour.name) else Ratio(slowdown.value)
 
 
 def _highest(neighbour: Neighbour, weighing: Weighing) -> float:

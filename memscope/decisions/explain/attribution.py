@@ -41,11 +41,15 @@ class Weighing:
     def slowdown(self, neighbour: Neighbour) -> Ratio:
         return self.evidence.slowdown(neighbour.name)
 
+    def has_enough(self, *names: str) -> bool:
+        """Whether each has the rounds for an interval."""
+        return min(map(self.evidence.count, names)) >= FEWEST_ROUNDS
+
     def worst(self, among: Iterable[Neighbour]) -> Neighbour | None:
         """One with too few rounds may only have been unlucky, so not all of its slowdown counts."""
 
         def badness(each: Neighbour) -> float:
-            slowdown, enough = self.slowdown(each).value, self.evidence.count(each.name) >= FEWEST_ROUNDS
+            slowdown, enough = self.slowdown(each).value, self.has_enough(each.name)
             return slowdown if enough else min(slowdown, slowdown**_SHARE_OF_FEW_ROUNDS)
 
         return max((each for each in among if each in self.measured), key=badness, default=None)
@@ -55,12 +59,12 @@ class Weighing:
 
     def is_harmless(self, neighbour: Neighbour) -> bool:
         """Shown to stay under the limit."""
-        enough = self.evidence.count(neighbour.name) >= FEWEST_ROUNDS
+        enough = self.has_enough(neighbour.name)
         return enough and self.slowdown(neighbour).high < self.limit and not self.causes_misses(neighbour)
 
     def slows(self, neighbour: Neighbour) -> bool:
         """Past the limit, and shown to be at least halfway there."""
-        slowdown, enough = self.slowdown(neighbour), self.evidence.count(neighbour.name) >= FEWEST_ROUNDS
+        slowdown, enough = self.slowdown(neighbour), self.has_enough(neighbour.name)
         return enough and slowdown.value >= self.limit and slowdown.low > sqrt(self.limit)
 
     def causes_misses(self, neighbour: Neighbour) -> bool:
@@ -70,7 +74,7 @@ class Weighing:
     def _shown(self, powers: Mapping[str, float]) -> Ratio:
         """A contrast, without an interval unless it has enough rounds."""
         contrast = self.evidence.contrast(powers)
-        enough = min(map(self.evidence.count, powers)) >= FEWEST_ROUNDS
+        enough = self.has_enough(*powers)
         return contrast if enough else Ratio(contrast.value)
 
     def failure(self) -> str:
@@ -120,7 +124,7 @@ class Weighing:
         return self._cache_or_memory(shared)
 
     def _may_surpass(self, neighbour: Neighbour, worst: Neighbour) -> bool:
-        untried = self.evidence.count(neighbour.name) < FEWEST_ROUNDS and neighbour.channel != worst.channel
+        untried = not self.has_enough(neighbour.name) and neighbour.channel != worst.channel
         return untried and self.slowdown(neighbour).value > self.slowdown(worst).value
 
     def _without_a_slowdown(self, stressors: Sequence[Neighbour]) -> Attribution:
