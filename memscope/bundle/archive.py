@@ -1,6 +1,5 @@
 """Writes a folder as a zip or tar file that tells nothing of who made it."""
 
-import hashlib
 import os
 import tarfile
 import zipfile
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from memscope.errors import InputError, Location
-from memscope.results.ownership import replacing
+from memscope.results.ownership import checksum, replacing
 from memscope.workflow.folder import writing_to
 
 _TAR_MODES: dict[str, Literal["w", "w:gz", "w:xz"]] = {
@@ -48,11 +47,6 @@ def check_writable(archive: Path) -> None:
 
 def files_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.is_file())
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_checksums(folder: Path) -> None:

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from memscope.bundle.archive import checksum
 from memscope.bundle.inputs import own_tasks
 from memscope.campaign.reading import Campaign
 from memscope.errors import InputError, Location
+from memscope.results.ownership import checksum
 from memscope.results.records import Content, Header
 
 _REMEDY = "Put it back as it was, or run the campaign again."

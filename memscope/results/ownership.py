@@ -18,7 +18,7 @@ from memscope.results.fingerprints import looks_like_ours
 _REMEDY = "Move it away or delete it, or write the results elsewhere."
 
 
-def _digest(path: Path) -> str:
+def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -63,7 +63,7 @@ def is_ours(path: Path) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
     versions = _listed(path.parent).get(path.name)
-    return _digest(path) in versions if versions else looks_like_ours(path)
+    return checksum(path) in versions if versions else looks_like_ours(path)
 
 
 def check_replaceable(path: Path) -> None:
@@ -85,7 +85,7 @@ def remove_if_ours(path: Path) -> None:
 def adopt(path: Path) -> None:
     """Lists a file of an earlier release, for which there is other evidence that memscope made it."""
     if path.name not in _listed(path.parent):
-        _add_to_list(path.parent, {path.name: _digest(path)})
+        _add_to_list(path.parent, {path.name: checksum(path)})
 
 
 def listed_files(folder: Path) -> list[Path]:
@@ -117,13 +117,13 @@ def replacing_ours(path: Path, *, listed: bool = True) -> Iterator[Path]:
     with replacing(path) as partial:
         yield partial
         if listed or _list_of(path.parent).exists():
-            _add_to_list(path.parent, {path.name: _digest(partial)})
+            _add_to_list(path.parent, {path.name: checksum(partial)})
 
 
 def check_unedited(folder: Path) -> None:
     """For a folder that `write_tree` fills."""
     for name, versions in _listed(folder).items():
-        if (folder / name).is_file() and _digest(folder / name) not in versions:
+        if (folder / name).is_file() and checksum(folder / name) not in versions:
             raise _changed(folder / name)
 
 
