@@ -20,7 +20,8 @@
  * as usual.
  *
  * A loop may return with stores still buffered: a barrier in each call would be timed with it. The
- * caller drains them before it reads the clock for a sample. Only flushes are complete on return.
+ * caller drains them before it reads the clock for a sample. Only the flushes of lines that the
+ * loop has done with are complete on return.
  */
 struct ms_span {
     char *at;                    /* sweep: the first step's address; scatter: the buffer's base */

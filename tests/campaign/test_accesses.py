@@ -28,7 +28,7 @@ def test_the_letters_are_the_papers() -> None:
     [
         ("to", {"copy", "memcpy", "triad"}),
         ("reads", {"mix"}),
-        ("chains", {"chase", "chase-flush", "chase-write"}),
+        ("chains", {"chase", "chase-flush", "chase-flush-next", "chase-write"}),
         ("partner", {"ping-pong"}),
     ],
 )

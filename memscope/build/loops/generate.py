@@ -198,7 +198,7 @@ def _assembly(writer: Steps) -> str:
             body=body,
             blocks=blocks,
             tail=tail,
-            flushes=shape.flush is not None,
+            awaits_flushes=shape.survey.awaits_flushes,
         )
     )
     return "".join(f"{line.rstrip()}\n" for line in text.split("\n") if line.strip())

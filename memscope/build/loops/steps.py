@@ -245,10 +245,16 @@ class SweepSteps(Steps):
         return self.asm.change(self.shape.unit, self.loaded())
 
     def flush(self, place: Operand) -> str:
+        is_last_of_line = (self.number + 1) % self.shape.steps_in_line == 0
+        return self._flush_lines(place) if is_last_of_line else ""
+
+    def flush_ahead(self, place: Operand) -> str:
+        is_first_of_line = self.number % self.shape.steps_in_line == 0
+        return self._flush_lines(place) if is_first_of_line else ""
+
+    def _flush_lines(self, place: Operand) -> str:
         flush = self.shape.flush
         assert flush
-        if (self.number + 1) % self.shape.steps_in_line:
-            return ""
         text = ""
         for beyond in range(0, self.shape.width, self.site.line):
             before, address = self.address(place, self.facts.reach_of(flush, self.shape.width), beyond)
@@ -330,7 +336,7 @@ class Chase(Steps):
         chain = self.number % self.request.chains
         self.spinner = self._register(chain)
         text = ""
-        if self.shape.flush and chain == 0:
+        if self.shape.survey.awaits_flushes and chain == 0:
             # Prefetchers bring back lines that were flushed after use: on a Zen 5, nearly all of them.
             # So the lines that this round will load are flushed once more. One barrier serves all
             # chains, which lets their misses overlap.
@@ -345,8 +351,11 @@ class Chase(Steps):
     def follow(self) -> str:
         load, scratch = self.asm.load_word(self.spinner, self.spinner, 0), self.registers.scratch
         afterwards = self.asm.store_word(self.spinner, scratch, 0) if self.shape.survey.rewrites else ""
-        afterwards += self._flush(scratch) if self.shape.flush else ""
+        afterwards += self._flush(scratch) if self.shape.survey.awaits_flushes else ""
         return self.asm.add(scratch, self.spinner, 0) + load + afterwards if afterwards else load
 
     def flush(self, place: Operand) -> str:
         return ""  # `follow` has done it, while it still had the address
+
+    def flush_ahead(self, place: Operand) -> str:
+        return self._flush(self.spinner)

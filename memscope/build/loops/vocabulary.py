@@ -18,8 +18,10 @@ _CHANGED_BITS = 0x33
 _FACTOR_BYTE = 0x40  # Eight of them are a double of about 32.5.
 _TEXT = "text"  # stands for instructions that are neither a load, a change nor a store
 _WORDS = {
-    "sweep": "load, store, load_nt, store_nt, zero, change, flush, operand, spin, barrier, refuse",
-    "chase": "follow, rewrite, flush, spin, barrier, refuse",
+    "sweep": (
+        "load, store, load_nt, store_nt, zero, change, flush, flush_ahead, operand, spin, barrier, refuse"
+    ),
+    "chase": "follow, rewrite, flush, flush_ahead, spin, barrier, refuse",
     "idle": "spin",
 }
 
@@ -48,6 +50,9 @@ class Backend:
         return ""
 
     def flush(self, place: Operand) -> str:
+        return ""
+
+    def flush_ahead(self, place: Operand) -> str:
         return ""
 
     def follow(self) -> str:
@@ -80,6 +85,8 @@ class Survey(Backend):
     writes: bool = False
     """It stores to the first buffer."""
     flushes: bool = False
+    awaits_flushes: bool = False
+    """It flushes lines after their use, and barriers see to it that they have gone before the next."""
     own_instructions: bool = False
     pattern: bool = False
     changes: bool = False
@@ -116,6 +123,10 @@ class Survey(Backend):
         return _TEXT
 
     def flush(self, place: Operand) -> str:
+        self.flushes = self.awaits_flushes = True
+        return _TEXT
+
+    def flush_ahead(self, place: Operand) -> str:
         self.flushes = True
         return _TEXT
 
@@ -189,6 +200,9 @@ class _Words:
     def flush(self, place: object) -> str:
         return self.backend.flush(self._place(place))
 
+    def flush_ahead(self, place: object) -> str:
+        return self.backend.flush_ahead(self._place(place))
+
     def add_scaled(self, place: object) -> str:
         return self.backend.add_scaled(self._place(place))
 
@@ -201,10 +215,11 @@ class _Words:
         )
 
     def table(self) -> dict[str, object]:
+        checked = ("operand", "flush", "flush_ahead", "add_scaled", "spin", "refuse")
         words: dict[str, object] = {
             **{verb: partial(self._load, verb) for verb in ("load", "load_nt", "zero")},
             **{verb: partial(self._store, verb) for verb in ("store", "store_nt")},
-            **{word: getattr(self, word) for word in ("operand", "flush", "add_scaled", "spin", "refuse")},
+            **{word: getattr(self, word) for word in checked},
             **{word: getattr(self.backend, word) for word in ("follow", "rewrite", "change", "barrier")},
         }
         # Only the triad has a third buffer, and buffers that hold ordinary doubles.

@@ -12,6 +12,8 @@ MOVES = {
     "modify": [("load", FIRST), ("store", FIRST)],
     "read-flush": [("load", FIRST)],
     "write-flush": [("store", FIRST)],
+    "read-flush-next": [("load", FIRST)],
+    "write-flush-next": [("store", FIRST)],
     "write-stream": [("zero", FIRST)],
     "read-nt": [("load", FIRST)],
     "write-nt": [("store", FIRST)],
@@ -30,11 +32,15 @@ def promised(access: str, offsets: Sequence[int], width: int, line: int, *, rand
     """One pass. A flush is given by its line's address."""
     touches = []
     for step, offset in enumerate(offsets):
+        lines = range(offset // line, (offset + width - 1) // line + 1)
+        flushes = [Touch("flush", FIRST + number * line) for number in lines]
+        stays = not random and step > 0 and offsets[step - 1] // line == offset // line
+        if access.endswith("flush-next") and not stays:
+            touches += flushes
         touches += [Touch(kind, base + offset, width) for kind, base in MOVES[access]]
         comes_back = not random and step + 1 < len(offsets) and offsets[step + 1] // line == offset // line
         if access.endswith("flush") and not comes_back:
-            lines = range(offset // line, (offset + width - 1) // line + 1)
-            touches += [Touch("flush", FIRST + number * line) for number in lines]
+            touches += flushes
     return touches + [Touch("barrier")] * access.endswith("flush")
 
 

@@ -67,7 +67,7 @@ def expected_contents(loop: Loop, offsets: list[int]) -> bytes:
 
 
 def check_addresses(on: Machine, loop: Loop, offsets: list[int], outcome: Outcome) -> None:
-    if loop.access.endswith("flush") and on.arch == "x86_64":
+    if "flush" in loop.access and on.arch == "x86_64":
         # A flush faults like a load on hardware, and may not in QEMU. It repeats its step's address.
         assert list(dict.fromkeys(outcome.addresses)) == offsets
         return

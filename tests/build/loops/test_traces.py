@@ -127,11 +127,23 @@ def test_accesses_that_work_on_whole_lines_follow_the_lines_size(arch: Arch, lin
     on = machine(arch)
     loops = [
         loop_for(on, access, line=line, width=width, stride_widths=Fraction(sign))
-        for access, width, sign in product(("read-flush", "write-flush", "mix"), (8, "line", "max"), (1, -1))
+        for access in ("read-flush", "write-flush", "read-flush-next", "mix")
+        for width, sign in product((8, "line", "max"), (1, -1))
     ]
     emulator = Emulator(assemble(loops, arch), on)
     for loop in loops:
         check_sweep(emulator, loop, 7 * max(line, loop.granule), line, repeats=2)
+
+
+@each_arch
+@pytest.mark.parametrize(("access", "kind"), [("read-flush-next", "load"), ("write-flush-next", "store")])
+def test_the_originals_loops_flush_the_line_after_each_access_and_stay_in_the_buffer(
+    arch: Arch, access: str, kind: str
+) -> None:
+    loop = loop_for(machine(arch), access, width="line")
+    trace = Emulator(assemble([loop], arch), machine(arch)).call(loop, 3, repeats=2)
+    one_pass = [("flush", 0), (kind, 0), ("flush", 64), (kind, 64), ("flush", 128), (kind, 128)]
+    assert [(touch.kind, touch.address - FIRST) for touch in trace.touches] == 2 * one_pass
 
 
 @each_encoding
@@ -207,6 +219,8 @@ def check_chase(emulator: Emulator, loop: Loop, steps: int) -> None:
         chain = step % loop.chains
         if loop.access == "chase-flush" and chain == 0:
             expected += [*(Touch("flush", head) for head in heads), Touch("barrier")]
+        if loop.access == "chase-flush-next":
+            expected.append(Touch("flush", heads[chain]))
         expected.append(Touch("load", heads[chain], emulator.word))
         if loop.access == "chase-flush":
             expected.append(Touch("flush", heads[chain]))
@@ -225,6 +239,7 @@ def test_chases_follow_their_links_in_turn(arch: Arch, thumb: bool) -> None:
         for access, delay in [("chase", 0), ("chase-flush", 0), ("chase-flush", 35)]
         for chains in (1, 2, 3, 8, 10, 11, 12, 23, 24, 25, 26, 64)
     ]
+    loops += [loop_for(on, "chase-flush-next", chains=chains) for chains in (1, 3, 26)]
     image = assemble(loops, arch, thumb=thumb)
     emulator = Emulator(image, on)
     for loop in loops:
