@@ -16,6 +16,7 @@ from memscope.campaign.keys import InFolder, Key
 from memscope.errors import BadValueError
 from memscope.inputs.units import fold
 from memscope.planner.draft import Asked, Draft
+from memscope.results.ownership import checksum
 from memscope.results.variables import PlannedPoint, Variable
 
 SURVEY = "survey"
@@ -67,6 +68,8 @@ class Placed:
     objects: tuple[str, ...] = ()
     memories: tuple[tuple[str, int, str], ...] = ()
     """Each one's name, its place among the plan's pools, and its pages."""
+    sha256: str = ""
+    """Of its file."""
 
     def made_with(self) -> tuple[object, ...]:
         return self.task, folder_digest("placer")
@@ -113,13 +116,14 @@ def resolve_placement(draft: Draft, asked: Asked) -> Placed | None:
     from memscope.activities.placement_file import read_task
 
     path = named.path
-    task = draft.once((path, named.task), lambda: read_task(path, named.task))
+    task, sha256 = draft.once((path, named.task), lambda: (read_task(path, named.task), checksum(path)))
     memories = {name: parse_memory(name) for name in task.memories}
     return Placed(
         written=named.written,
         task=task.model_dump_json(exclude_none=True),
         objects=tuple(each.name for each in task.objects or ()),
         memories=tuple((name, pool_of(draft, each), each.pages) for name, each in memories.items()),
+        sha256=sha256,
     )
 
 

@@ -15,7 +15,13 @@ from memscope.report.verification import checks_behind, outcome_details, verific
 from memscope.results.records import Content
 from memscope.results.verification import Outcome
 
-_KINDS = {"binary": "built", "source": "source", "input": "pushed file", "loop": "loop"}
+_KINDS = {
+    "binary": "built",
+    "source": "source",
+    "input": "pushed file",
+    "loop": "loop",
+    "placement": "placement",
+}
 _MOST_NAMED = 12
 
 

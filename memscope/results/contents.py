@@ -20,11 +20,14 @@ def contents_attribute(plan: Plan, experiment: ExperimentPlan, ledger: Ledger) -
     programs = [group.program for group in groups if group.program]
     tasks = {"", *(program.what for program in programs)}
     inputs = {name for program in programs for name, _ in getattr(program, "files", ())}
+    placements = {placed.written for program in programs if (placed := getattr(program, "placement", None))}
     loops = {plan.tables.loops[group.workload.loop].access + SUFFIX for group in groups}
 
     def is_used(content: Content) -> bool:
         if content.kind == "loop":
             return content.name.lower() in loops
+        if content.kind == "placement":
+            return content.name in placements
         return content.name in inputs if content.kind == "input" else content.task in tasks
 
     used = dict.fromkeys(each for header in headers for each in header.contents if is_used(each))

@@ -68,8 +68,8 @@ class Take(Facts):
 class Content(Facts):
     """A file that a run measured with."""
 
-    kind: Literal["binary", "source", "input", "loop"]
-    """What was built; a task's source or header; a pushed file; a loop of the user's own."""
+    kind: Literal["binary", "source", "input", "loop", "placement"]
+    """What was built; a task's source or header; a pushed file; a loop of the user's own; a placement."""
     name: str
     sha256: str
     task: str = ""

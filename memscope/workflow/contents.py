@@ -7,11 +7,8 @@ from memscope.activities.task import Task
 from memscope.activities.users_program import UsersProgram
 from memscope.campaign.reading import Campaign
 from memscope.planner.plan import Plan
+from memscope.results.ownership import checksum
 from memscope.results.records import Content
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def contents_of(campaign: Campaign, plan: Plan, build: Path) -> list[Content]:
@@ -21,14 +18,14 @@ def contents_of(campaign: Campaign, plan: Plan, build: Path) -> list[Content]:
         Content(
             kind="binary",
             name=name,
-            sha256=_digest((build / name).read_bytes()),
+            sha256=checksum(build / name),
             task=tasks[name].what if name in tasks else "",
         )
         for name in ("agent", "memscope.ko", *plan.products)
         if (build / name).is_file()
     ]
     found += (
-        Content(kind="source", name=name, sha256=_digest(text), task=task.what)
+        Content(kind="source", name=name, sha256=hashlib.sha256(text).hexdigest(), task=task.what)
         for task in tasks.values()
         for name, text in task.source.files
     )
@@ -36,7 +33,12 @@ def contents_of(campaign: Campaign, plan: Plan, build: Path) -> list[Content]:
         Content(kind="input", name=name, sha256=sha256) for each in programs for name, sha256 in each.files
     )
     found += (
-        Content(kind="loop", name=path.name, sha256=_digest(path.read_bytes()))
+        Content(kind="placement", name=each.placement.written, sha256=each.placement.sha256)
+        for each in programs
+        if each.placement and each.placement.sha256
+    )
+    found += (
+        Content(kind="loop", name=path.name, sha256=checksum(path))
         for path in campaign.own_loops
         if path.is_file()
     )

@@ -1,5 +1,6 @@
 """Placements under the agent on this machine, and `memscope pages` from end to end."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -41,6 +42,8 @@ def test_a_campaign_applies_a_placement_and_tells_what_it_could_not_place(tmp_pa
     assert "is in its placement, and did not appear" in failures["fewer"]
     assert 'another build of "objects"' in failures["rebuilt"]
     assert data["unplaced"].sel(case="same") == 0 and data["unplaced"].sel(case="larger") >= 6 * MIB
+    stated = {each["name"]: each["sha256"] for each in json.loads(data.attrs["contents"])["files"]}
+    assert stated["p.json"] == hashlib.sha256(Path("p.json").read_bytes()).hexdigest()
     (visit,) = (
         each["programs"][0] for each in records(results) if each["programs"][0]["what"] == "./objects 1024"
     )
