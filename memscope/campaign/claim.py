@@ -1,5 +1,6 @@
 """A campaign's `[[claim]]` tables. `analysis.claims` judges them."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Annotated, Self
 
@@ -20,7 +21,7 @@ DEADLINE_MET = "deadline_met"
 class Claim(Table):
     says: str = Field("", description="The claim in words.")
     holds: Annotated[Statement, PlainValidator(parse_statement, json_schema_input_type=str)] = Field(
-        description='A comparison, such as "latency < 100 ns", or a range: "0.9 < a / b < 1.1".'
+        description='Such as "latency < 100 ns", "0.9 < a / b < 1.1" or "latency = 160 ns ± 10%".'
     )
     experiment: Texts = Field((), description="The experiments in each of which it must hold.")
     where: Chosen = Field((), description="It is claimed only at these values.")
@@ -28,6 +29,7 @@ class Claim(Table):
         "", description="median, mean, min, max, or a percentile; by default the experiment's."
     )
     source: str = Field("", description="Whom it quotes. A quotation never changes the exit status.")
+    hardware: Texts = Field((), description="The boards or CPUs that a quoted number is for.")
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:
@@ -39,6 +41,14 @@ class Claim(Table):
             )
         if "experiment" in dict(self.where):
             raise BadValueError("where cannot select an experiment", "Use the claim's `experiment`.", "where")
+        if self.hardware and not self.is_quotation:
+            raise BadValueError(
+                "only a quotation takes `hardware`, since a misspelt name would switch a gate off",
+                "Add its `source`, or limit it with where = { platform = … }.",
+                "hardware",
+            )
+        if not all(map(_words, self.hardware)):
+            raise BadValueError("this names no board or CPU", 'Write it like "Jetson TX2".', "hardware")
         if self.counts_deadlines and self.statistic not in ("mean", "min", "max"):
             raise BadValueError(
                 f"the {self.stat} of {DEADLINE_MET} is 1 even where deadlines were missed",
@@ -102,12 +112,22 @@ class Claim(Table):
         """Those that it is limited to, if any."""
         return dict(self.where).get("platform", ())
 
+    def is_for(self, names: Iterable[str]) -> bool:
+        """Whether a machine that goes by these names is its `hardware`, or it names none."""
+        found = (_words(wanted) <= _words(name) for name in names for wanted in self.hardware)
+        return not self.hardware or any(found)
+
     def why_not_judged(self, platform: str, experiments: Collection[str]) -> str:
         """Empty if a run of these experiments can judge it."""
         if self.platforms and fold(platform) not in map(fold, self.platforms):
             return "it is about another platform"
         absent = (name for name in self.experiments(experiments) if name not in map(fold, experiments))
         return next((f'the experiment "{name}" was left out' for name in absent), "")
+
+
+def _words(name: str) -> set[str]:
+    """So that "Core i7-3820" is in "Intel(R) Core(TM) i7-3820 CPU", and not in an i7-3820QM's name."""
+    return set(re.findall(r"[^\W_]+", name.casefold()))
 
 
 def experiment_of(term: Term) -> str:

@@ -1,9 +1,9 @@
-"""A claim's `holds`: expressions and numbers, with `<`, `<=`, `>` or `>=` between them."""
+"""A claim's `holds`: expressions and numbers, with `<`, `<=`, `>` or `>=` between them, or a tolerance."""
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
 
@@ -14,6 +14,8 @@ from memscope.inputs.units import parse_rate, parse_size, parse_time
 
 _LONGEST = 500
 _EXAMPLE = 'Write it like "bandwidth[stressors=0] / bandwidth[stressors=3] < 2".'
+_TOLERANCE_EXAMPLE = 'Write it like "latency = 160 ns ± 10%" or "a / b = 3.2 ± 0.3".'
+_PLUS_OR_MINUS = re.compile(r"±|\+/-")
 _LOOK_ALIKES = str.maketrans({"≤": "<=", "≥": ">=", "⩽": "<=", "⩾": ">=", "≠": "!=", "≈": "==", "−": "-"})
 # A selection and a quoted name are matched whole, so that a sign within them is not taken for a comparison.
 _SIGN = re.compile(r"""\[(?:'[^']*'|"[^"]*"|[^\]])*+\]?|'[^']*'|"[^"]*"|(?P<sign>[<>=!]+)""")
@@ -60,6 +62,8 @@ class Comparison:
     left: Side
     sign: str
     right: Side
+    about: str = ""
+    """The number and its tolerance, if this is one end of those: `160 ns ± 10%`."""
 
     @property
     def quantities(self) -> list[Quantity]:
@@ -103,6 +107,8 @@ def parse_statement(value: object) -> Statement:
         if text:
             parse_arithmetic(text)
         raise BadValueError(f'"{text}" compares nothing', _EXAMPLE)
+    if len(signs) == 1 and signs[0][0] in ("=", "==") and _PLUS_OR_MINUS.search(text, signs[0].end()):
+        return Statement(written, _within_tolerance(text[: signs[0].start()], text[signs[0].end() :]))
     _check_signs([match[0] for match in signs])
     edges = [0, *(edge for match in signs for edge in match.span()), len(text)]
     sides = [_side(text[start:end].strip()) for start, end in zip(edges[::2], edges[1::2], strict=True)]
@@ -116,12 +122,43 @@ def parse_statement(value: object) -> Statement:
     return Statement(written, tuple(each.with_quantity_first() for each in comparisons))
 
 
+def _within_tolerance(quantity: str, about: str) -> tuple[Comparison, Comparison]:
+    """The two ends of `quantity = about`. A tolerance in percent is a share of the number."""
+    left, centre, tolerance = (_side(each.strip()) for each in (quantity, *_PLUS_OR_MINUS.split(about, 1)))
+    if not (isinstance(left, Quantity) and isinstance(centre, Number) and isinstance(tolerance, Number)):
+        raise BadValueError(
+            "a tolerance takes a quantity, a number, and how far off that may be", _TOLERANCE_EXAMPLE
+        )
+    if centre.unit == tolerance.unit == "%":
+        raise BadValueError(
+            f'"{tolerance.text}" could be a share of {centre.text}, or percentage points',
+            'Write a range, such as "49% < a < 51%".',
+        )
+    if tolerance.unit == "%":
+        margin = abs(centre.value) * tolerance.value
+    elif _kind_of_unit(tolerance.unit) == _kind_of_unit(centre.unit):
+        margin = tolerance.value
+    else:
+        raise BadValueError(
+            f'"{centre.text}" and "{tolerance.text}" differ in their units', _TOLERANCE_EXAMPLE
+        )
+    if not margin > 0:
+        raise BadValueError(f'"{about.strip()}" leaves no room for an interval', _TOLERANCE_EXAMPLE)
+    low, high = (replace(centre, value=centre.value + step) for step in (-margin, margin))
+    return Comparison(left, ">=", low, about.strip()), Comparison(left, "<=", high, about.strip())
+
+
+def _kind_of_unit(unit: str) -> object:
+    """Equal for units whose numbers are parsed to one scale."""
+    return "" if not unit or unit in _PURE_NUMBERS else _measure_of(unit) or unit
+
+
 def _check_signs(signs: list[str]) -> None:
     for sign in signs:
         if sign in ("=", "==", "!=", "<>"):
             raise BadValueError(
                 f'no measurement can show "{sign}", since each has an interval',
-                'Say how near is near enough, as in "0.95 < a / b < 1.05"; or use <, <=, > or >=.',
+                'Say how near is near enough, as in "a = 160 ns ± 10%" or "0.95 < a / b < 1.05".',
             )
         if sign not in ("<", "<=", ">", ">="):
             raise BadValueError(f'"{sign}" is no comparison', "Use <, <=, > or >=.")
@@ -142,6 +179,8 @@ def _check_range(comparisons: list[Comparison]) -> None:
 def _side(text: str) -> Side:
     if not text:
         raise BadValueError("one side of the comparison is empty", _EXAMPLE)
+    if _PLUS_OR_MINUS.search(_SIGN.sub(" ", text)):
+        raise BadValueError('a tolerance stands once, after "=" and a number', _TOLERANCE_EXAMPLE)
     if match := _WITH_UNIT.fullmatch(text):
         return Number(text, _amount(match["number"], match["unit"]), match["unit"])
     try:

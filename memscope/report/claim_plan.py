@@ -1,7 +1,10 @@
 """Checks a campaign's claims against its plan, before anything is built or measured."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 from memscope.analysis.shape import Shape
@@ -9,15 +12,17 @@ from memscope.campaign.claim import Claim, experiment_of
 from memscope.campaign.comparison import Comparison, Number
 from memscope.campaign.expression import Term, unit_of
 from memscope.campaign.reading import Campaign
-from memscope.errors import BadValueError
+from memscope.errors import BadValueError, InputError, UnsupportedError
 from memscope.inputs.units import fold
 from memscope.planner.plan import Cell, ExperimentPlan, Plan
-from memscope.report.selecting import check_selection, check_term
+from memscope.report.selecting import check_dimensions, check_selection, check_term, check_variable
 from memscope.results.outline import outline_of, variables_of
 from memscope.results.schema import Coordinate
 
 _Values = Mapping[str, set[Coordinate]]
 """For each dimension that a term leaves free, the values at which it has a point."""
+_Blame = Callable[..., AbstractContextManager[None]]
+"""Points an error at one of the claim's keys."""
 
 
 @dataclass(frozen=True)
@@ -74,22 +79,19 @@ def _no_point() -> BadValueError:
     )
 
 
-def check_claims(campaign: Campaign, plan: Plan, platform: str) -> None:
-    """Those that are about another platform, or need an experiment that is left out, are passed over."""
+def check_claims(campaign: Campaign, plan: Plan, platform: str, hardware: Sequence[str]) -> tuple[str, ...]:
+    """For each claim, why this plan cannot judge it; empty if it can. `hardware` has the machine's names."""
     if not campaign.claims:
-        return
-    document = campaign.document
-    experiments = _experiments(plan, document.path.absolute().parent)
+        return ()
+    experiments = _experiments(plan, campaign.document.path.absolute().parent)
+    reasons = []
     for index, claim in enumerate(campaign.claims):
-        if claim.why_not_judged(platform, experiments):
-            continue
-        for subject in claim.subjects(experiments):
-            read = {term: experiments[experiment_of(term) or subject] for term in claim.holds.terms}
-            for choice in claim.where:
-                with document.blame("claim", index, "where", choice[0]):
-                    check_selection((choice,), [each.shape for each in read.values()])
-            with document.blame("claim", index, "holds"):
-                _check_comparisons(claim, read)
+        reason = claim.why_not_judged(platform, experiments)
+        if not claim.is_for(hardware):
+            reason = f"the quoted number is for the {' or the '.join(claim.hardware)}"
+        blame = partial(campaign.document.blame, "claim", index)
+        reasons.append(reason or _obstacle(claim, experiments, blame))
+    return tuple(reasons)
 
 
 def _experiments(plan: Plan, folder: Path) -> dict[str, _Experiment]:
@@ -99,16 +101,65 @@ def _experiments(plan: Plan, folder: Path) -> dict[str, _Experiment]:
     }
 
 
-def _check_comparisons(claim: Claim, read: Mapping[Term, _Experiment]) -> None:
-    for term, experiment in read.items():
-        check_term(term, [experiment.shape])
+def _obstacle(claim: Claim, experiments: Mapping[str, _Experiment], blame: _Blame) -> str:
+    """What this machine lacks for a quotation. For a user's own claim that is an error."""
+    for subject in claim.subjects(experiments):
+        read = {term: experiments[experiment_of(term) or subject] for term in claim.holds.terms}
+        is_well_written = False
+        try:
+            _check_names(claim, read, blame)
+            is_well_written = True
+            _check_points(claim, read, blame)
+        except InputError as fault:
+            if claim.is_quotation and (is_well_written or isinstance(fault, UnsupportedError)):
+                return f"on this machine, {fault.cause}"
+            raise
+        if claim.is_quotation and (coincidence := _coincidence(read)):
+            return f"on this machine, {coincidence}"
+    return ""
+
+
+def _check_names(claim: Claim, read: Mapping[Term, _Experiment], blame: _Blame) -> None:
+    """Variables, dimensions and units. Other than a sensor's, these are the same on every machine."""
+    with blame("holds"):
+        for term, experiment in read.items():
+            check_variable(term.name, [experiment.shape])
+            check_dimensions(term.selection, [experiment.shape])
+        for comparison in claim.holds.comparisons:
+            _check_units(comparison, read)
+    for choice in claim.where:
+        with blame("where", choice[0]):
+            check_dimensions((choice,), [each.shape for each in read.values()])
+
+
+def _check_points(claim: Claim, read: Mapping[Term, _Experiment], blame: _Blame) -> None:
+    for choice in claim.where:
+        with blame("where", choice[0]):
+            check_selection((choice,), [each.shape for each in read.values()])
     where = dict(claim.where)
-    values = {term: experiment.free_values(term, where) for term, experiment in read.items()}
-    if not any(experiment.cells(where | dict(term.selection)) for term, experiment in read.items()):
-        raise _no_point()
-    for comparison in claim.holds.comparisons:
-        _check_units(comparison, read)
-        _check_that_they_meet([values[term] for term in comparison.terms])
+    with blame("holds"):
+        for term, experiment in read.items():
+            check_term(term, [experiment.shape])
+        values = {term: experiment.free_values(term, where) for term, experiment in read.items()}
+        if not any(experiment.cells(where | dict(term.selection)) for term, experiment in read.items()):
+            raise _no_point()
+        for comparison in claim.holds.comparisons:
+            _check_that_they_meet([values[term] for term in comparison.terms])
+
+
+def _coincidence(read: Mapping[Term, _Experiment]) -> str:
+    """Two terms may be one point, as 1 and all stressors are on two CPUs. No order is to be found there."""
+    for (one, own), (other, theirs) in combinations(read.items(), 2):
+        ours, others = dict(one.selection), dict(other.selection)
+        if own is not theirs or one.name != other.name or ours.keys() != others.keys():
+            continue
+        names = (name for name in ours if name in own.shape.coordinates and ours[name] != others[name])
+        differing = {name: (ours[name][0], others[name][0]) for name in names}
+        find = own.shape.find
+        if differing and all(find(name, a) == find(name, b) for name, (a, b) in differing.items()):
+            name, (first, second) = differing.popitem()
+            return f"{name} = {first} and {name} = {second} are the same point"
+    return ""
 
 
 def _check_units(comparison: Comparison, read: Mapping[Term, _Experiment]) -> None:

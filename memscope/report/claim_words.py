@@ -94,7 +94,8 @@ def _numbers(finding: Finding) -> str:
     left = f"{prefix}{comparison.left.text} is {unit.amount(finding.left)}"
     if isinstance(comparison.right, Number):
         bound = comparison.right.text if comparison.right.unit else f"{comparison.right.text} {finding.unit}"
-        return f"{left}{_interval(finding, unit)}; claimed {comparison.sign} {bound.strip()}."
+        claimed = comparison.about or f"{comparison.sign} {bound.strip()}"
+        return f"{left}{_interval(finding, unit)}; claimed {claimed}."
     own = Unit("", 1) if finding.form == "left / right" else unit
     return (
         f"{left}, and {prefix}{comparison.right.text} is {unit.amount(finding.right)};"

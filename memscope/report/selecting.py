@@ -11,18 +11,27 @@ _ORIGINS = ("experiment", "platform")
 
 
 def check_term(term: Term, shapes: Sequence[Shape]) -> None:
-    if not any(shape.offers(term.name) for shape in shapes):
-        raise _unknown_variable(term.name, shapes)
+    check_variable(term.name, shapes)
     check_selection(term.selection, shapes)
     check_one_case(term.selection, shapes)
 
 
+def check_variable(name: str, shapes: Sequence[Shape]) -> None:
+    if not any(shape.offers(name) for shape in shapes):
+        raise _unknown_variable(name, shapes)
+
+
+def check_dimensions(selection: Selection, shapes: Sequence[Shape]) -> None:
+    for name, _ in selection:
+        if name not in _ORIGINS and not any(name in shape.coordinates for shape in shapes):
+            raise BadValueError(f'there is no dimension "{name}"', suggest(name, coordinates_of(shapes)))
+
+
 def check_selection(selection: Selection, shapes: Sequence[Shape]) -> None:
     """The caller checks a choice of experiment or platform."""
+    check_dimensions(selection, shapes)
     for name, spellings in selection:
         holders = [shape for shape in shapes if name in shape.coordinates]
-        if not holders and name not in _ORIGINS:
-            raise BadValueError(f'there is no dimension "{name}"', suggest(name, coordinates_of(shapes)))
         for spelling in spellings:
             if holders and not any(shape.find(name, spelling) for shape in holders):
                 raise holders[0].lacks(name, spelling)

@@ -93,7 +93,7 @@ class Job:
                 self.campaign, planned = as_measured, Planned.make(as_measured, *where)
         if not options.offline:
             refuse_false_data(self.campaign, planned.plan, connected.verification)
-        self.plan, self.figures = planned.plan, planned.figures
+        self.plan, self.figures, self.not_judged = planned.plan, planned.figures, planned.not_judged
         self._plan_of = partial(make_plan, machine=machine, conditions=conditions, port=port, lookup=lookup)
         self.context = stored or connected.context
         self.experiments = {file_stem(experiment.name): experiment for experiment in self.plan.experiments}

@@ -9,6 +9,7 @@ from typing import Self
 from memscope.campaign.reading import Campaign
 from memscope.errors import BadValueError, InputError, suggest
 from memscope.inputs.units import fold
+from memscope.inputs.validation import fold_keys
 from memscope.machine.model import Conditions, Machine, Port
 from memscope.machine.platform import Platform, load_platform, shipped_platforms
 from memscope.machine.reserving import missing_pool_remedy
@@ -134,6 +135,8 @@ def _on_node(platform: Platform, node: str) -> Platform:
 class Planned:
     plan: Plan
     figures: tuple[FigurePlan, ...]
+    not_judged: tuple[str, ...]
+    """For each claim, why it is not judged on this machine; empty if it is."""
 
     @classmethod
     def make(
@@ -154,8 +157,14 @@ class Planned:
                 check_metric(plan, experiment)
         outlines = {experiment.name: outline_of(plan, experiment) for experiment in plan.experiments}
         left_out = [each.name for each in campaign.experiments if each.name not in outlines]
-        check_claims(campaign, plan, platform.name)
-        return cls(plan, plan_figures(campaign.figures, outlines, campaign.document, left_out))
+        not_judged = check_claims(campaign, plan, platform.name, _hardware_names(platform, machine))
+        return cls(plan, plan_figures(campaign.figures, outlines, campaign.document, left_out), not_judged)
+
+
+def _hardware_names(platform: Platform, machine: Machine) -> list[str]:
+    """What the machine calls its board and its CPUs, and what the user and each descriptor call it."""
+    descriptions = (str(fold_keys(each.data).get("description", "")) for each in platform.documents)
+    return [machine.model, *{cpu.model for cpu in machine.cpus}, platform.name, *descriptions]
 
 
 def _advice(platform: Platform, conditions: Conditions | None, pool: str) -> str | None:

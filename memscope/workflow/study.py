@@ -175,13 +175,14 @@ class Study:
     def list_contents(self) -> None:
         """What spans a campaign's platforms is made again when the choice of platforms changes.
 
-        So is a report with claims when the choice of experiments does, since that decides which are judged.
+        So is a report with claims when others of them are judged, or on other experiments.
         """
         for name in self.campaigns:
             jobs = self.jobs_of(name)
             contents = digest({job.key: _shown(job) for job in jobs})
             if jobs[0].campaign.claims:
-                contents = digest(contents, [each.name for each in jobs[0].plan.experiments])
+                experiments = [each.name for each in jobs[0].plan.experiments]
+                contents = digest(contents, experiments, [job.not_judged for job in jobs])
             write_if_changed(self.results / name / ".contents", contents)
 
     @property

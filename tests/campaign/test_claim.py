@@ -22,6 +22,23 @@ def test_a_range_is_two_comparisons_of_its_middle():
     assert spelled("0.9 < a / b ≤ 1.1") == [("a / b", ">", "0.9"), ("a / b", "<=", "1.1")]
 
 
+@pytest.mark.parametrize(
+    ("about", "unit", "ends"),
+    [
+        ("200 ns ± 10%", "ns", (180, 220)),
+        ("1.5 us +/- 100 ns", "ns", (1400, 1600)),
+        ("2 GB/s ± 5%", "MB/s", (1900, 2100)),
+        ("3.2±0.3", "", (2.9, 3.5)),
+        ("40× ± 10", "", (30, 50)),
+        ("-4 ± 25%", "", (-5, -3)),
+    ],
+)
+def test_a_number_with_a_tolerance_is_a_range(about, unit, ends):
+    low, high = parse_statement(f"a[stressors=0] = {about}").comparisons
+    assert (low.sign, high.sign) == (">=", "<=")
+    assert (low.right.in_unit(unit), high.right.in_unit(unit)) == pytest.approx(ends)
+
+
 def test_a_sign_in_a_selection_or_a_quoted_name_is_no_comparison():
     assert spelled("a[case='x<y', stressors=0]>='b>c'") == [("a[case='x<y', stressors=0]", ">=", "'b>c'")]
 
@@ -62,6 +79,14 @@ def test_a_number_in_another_kind_of_unit_is_refused(number, unit):
     [
         ('holds = "bandwidth == 2"', "0.95 < a / b < 1.05"),
         ('holds = "bandwidth = 2"', "no measurement can show"),
+        ('holds = "bandwidth < 2 +/- 1"', "a tolerance stands once"),
+        ('holds = "bandwidth = 2 +/- 1 +/- 1"', "a tolerance stands once"),
+        ('holds = "bandwidth = bytes +/- 1"', "a quantity, a number"),
+        ('holds = "bandwidth = 2 GB/s +/- 100"', "differ in their units"),
+        ('holds = "bandwidth = 50% +/- 1%"', "percentage points"),
+        ('holds = "bandwidth = 0 +/- 10%"', "leaves no room"),
+        ('hardware = "ZCU102"\nholds = "bandwidth > 1"', "only a quotation"),
+        ('hardware = "?"\nsource = "A paper"\nholds = "bandwidth > 1"', "names no board"),
         ('holds = "bandwidth => 2"', "Use <, <=, > or >="),
         ('holds = "bandwidth"', "compares nothing"),
         ('holds = "bandwidth <"', "is empty"),

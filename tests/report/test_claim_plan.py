@@ -1,11 +1,17 @@
 """Claims are checked before the run."""
 
+import json
+
 import pytest
 
 from memscope.analysis.claims import judge
 from memscope.analysis.source import Source
 from memscope.campaign.reading import read_campaign
-from tests.campaign.user import check
+from memscope.machine.described import described
+from memscope.machine.platform import load_platform
+from memscope.workflow.planning import Options, Planned
+from memscope.workflow.preview import preview
+from tests.campaign.user import check, written
 from tests.results.made_up import made_up
 
 CAMPAIGN = """[experiment.e]
@@ -89,3 +95,56 @@ where = { platform = "host" }
         '(not judged: the experiment "alone" was left out)'
         in check(tmp_path, CAMPAIGN + claims, "--only", "e").out
     )
+
+
+QUOTED = '\nexperiment = "e"\nsource = "A paper"\n'
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ('holds = "bandwidth[stressors=7] > 1"', 'no point has stressors = "7"'),
+        ('holds = "bandwidth[observed_pool=hbm] > 1"', 'no point has observed_pool = "hbm"'),
+        ('where.observed_size = "5M"\nholds = "bandwidth > 1"', 'no point has observed_size = "5M"'),
+        ('holds = "power < 5"', "there is no power"),
+        (
+            'holds = "bandwidth[stressors=3] < bandwidth[stressors=all]"',
+            "stressors = 3 and stressors = all are",
+        ),
+    ],
+)
+def test_a_quotation_for_which_the_machine_lacks_something_is_not_judged(tmp_path, keys, reason):
+    done = check(tmp_path, CAMPAIGN + keys + QUOTED)
+    assert done.status == 0
+    (found,) = preview(
+        read_campaign(tmp_path / "c.toml"), load_platform("zcu102"), Options(), print
+    ).not_judged
+    assert found.startswith(f"on this machine, {reason}")
+
+
+@pytest.mark.parametrize("holds", ["bandwith > 1", "bandwidth[stresors=0] > 1", "bandwidth > 5 ms"])
+def test_a_misspelt_quotation_is_still_refused(tmp_path, holds):
+    assert check(tmp_path, f'{CAMPAIGN}holds = "{holds}"{QUOTED}').status == 2
+
+
+@pytest.mark.parametrize(
+    ("hardware", "descriptor", "model", "is_judged"),
+    [
+        ("ZCU102", "extends: zcu102\ndescription: Ours", "ours", True),
+        ("ZCU102", "extends: kv260", "ZynqMP ZCU102 Rev1.0", True),
+        ("ZCU102", "extends: kv260", "ZynqMP KV260 revB", False),
+        (["Jetson TX2", "Jetson AGX Xavier"], "extends: jetson-tx2", "quill", True),
+        (["Jetson TX2", "Jetson AGX Xavier"], "extends: jetson-xavier", "Jetson-AGX", True),
+        (["Jetson TX2", "Jetson AGX Xavier"], "extends: jetson-orin", "Jetson AGX Orin", False),
+        ("Core i7-3820", "extends: rpi4", "Intel(R) Core(TM) i7-3820 CPU @ 3.60GHz", True),
+        ("Core i7-3820", "extends: rpi4", "Intel(R) Core(TM) i7-3820QM CPU @ 2.70GHz", False),
+    ],
+)
+def test_a_quoted_number_is_judged_only_on_its_hardware(tmp_path, hardware, descriptor, model, is_judged):
+    text = f'{CAMPAIGN}holds = "bandwidth = 5 ± 1"\nhardware = {json.dumps(hardware)}{QUOTED}'
+    (tmp_path / "lab.yaml").write_text(descriptor)
+    platform = load_platform(str(tmp_path / "lab.yaml"))
+    machine = described(platform).model_copy(update={"model": model})
+    planned = Planned.make(read_campaign(written(tmp_path, text)), (), platform, machine, None, "kernel")
+    names = hardware if isinstance(hardware, str) else "Jetson TX2 or the Jetson AGX Xavier"
+    assert planned.not_judged == ("" if is_judged else f"the quoted number is for the {names}",)
