@@ -35,6 +35,7 @@ PARALLEL = (
     "inputs/",
     "kmod/",
     "machine/",
+    "papers/",
     "planner/",
     "programs/test_shell.py",
     "regulator/",

@@ -20,7 +20,7 @@ LACKS = {
     **dict.fromkeys(("fig6", "fig7"), 'no dram pool other than "ram"'),
     **dict.fromkeys(("fig8", "fig9"), 'no pool of the kind "sram"'),
     **dict.fromkeys(("pvtpool/fig11", "pvtpool/fig12", "pvtpool/fig13"), 'no pool "pvtpool"'),
-    "fig14": 'no pool "dram"',
+    **dict.fromkeys(("fig14", "original-run"), 'no pool "dram"'),
     "hesoc/fig6": "one cluster",
     **dict.fromkeys(IN_GUESTS, 'no guest "linux"'),
     **{f"hesoc/fig{number}": 'no device "cuda:0"' for number in (3, 7, 8, 9, 11, "11-xavier")},

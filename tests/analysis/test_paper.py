@@ -22,7 +22,7 @@ TABLE_III = {
 
 
 def shipped_figure(name):
-    return shipped_campaigns()[name].read_text().partition("[[figure]]")[2]
+    return shipped_campaigns()[name].read_text().partition("[[figure]]")[2].partition("[[claim]]")[0]
 
 
 def loaded(dimension):

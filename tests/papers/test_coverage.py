@@ -1,0 +1,42 @@
+"""Every finding that a shipped campaign quotes is tried on its paper's data, and says where it is from."""
+
+import re
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from memscope.campaign.catalog import shipped_campaigns
+from memscope.campaign.comparison import Number
+from memscope.campaign.reading import read_campaign
+
+
+@cache
+def quotations():
+    quoting = {name: path for name, path in shipped_campaigns().items() if "\nsource = " in path.read_text()}
+    return [(name, claim) for name, path in quoting.items() for claim in read_campaign(path).claims]
+
+
+def is_a_number(claim):
+    """Or else it is an ordering, which compares two measurements."""
+    return any(
+        each.about or (isinstance(each.right, Number) and each.right.unit) for each in claim.holds.comparisons
+    )
+
+
+def test_at_least_25_findings_are_quoted_and_each_is_tried():
+    modules = (import_module(f"tests.papers.{path.stem}") for path in Path(__file__).parent.glob("test_*.py"))
+    reproductions = [each for module in modules for each in getattr(module, "REPRODUCTIONS", ())]
+    tried = [(each.campaign, claim) for each in reproductions for claim in each.judged]
+    assert [(name, claim.title) for name, claim in quotations() if (name, claim) not in tried] == []
+    assert len(quotations()) >= 25
+
+
+def test_each_quotation_names_its_paper_and_the_place_in_it():
+    form = re.compile(r"(MEMSCOPE|X-Mem|HeSoC-mark|RT-Bench|MemGuard), \S.*")
+    assert [
+        claim.title for _, claim in quotations() if not (claim.says and form.fullmatch(claim.source))
+    ] == []
+
+
+def test_each_quoted_number_names_its_hardware():
+    assert [claim.title for _, claim in quotations() if is_a_number(claim) and not claim.hardware] == []
