@@ -42,6 +42,8 @@ class Options:
     nodes: tuple[str, ...] = ()
     reuse: bool = False
     time_limit: TimeLimit | None = None
+    suite: str | None = None
+    """The folder for the campaign's `[suite]`."""
 
     def __post_init__(self) -> None:
         if self.executor not in _EXECUTORS:
