@@ -10,10 +10,10 @@ from platformdirs import user_cache_path, user_state_path
 _PACKAGE = Path(__file__).resolve().parent
 
 
-def shipped(folder: Literal["templates", "campaigns", "platforms"]) -> Path:
-    """The folder inside an installed wheel, or else at the top of the checkout."""
-    packaged = _PACKAGE / "_shipped" / folder
-    return packaged if packaged.is_dir() else _PACKAGE.parent / folder
+def shipped(name: Literal["templates", "campaigns", "platforms", "profiles", "Snakefile"]) -> Path:
+    """Its place inside an installed wheel, or else at the top of the checkout."""
+    packaged = _PACKAGE / "_shipped" / name
+    return packaged if packaged.exists() else _PACKAGE.parent / name
 
 
 def verify_folder() -> Path:

@@ -2,9 +2,11 @@
 
 import os
 import re
+from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 
-from memscope.errors import InputError, suggest
+from memscope.errors import InputError
 from memscope.resources import shipped
 
 
@@ -30,9 +32,14 @@ def find_campaign(file: str | Path) -> Path:
     if name not in known:
         raise InputError(
             f'there is no campaign "{file}" here, in campaigns/, or among the shipped ones',
-            suggest(name, known),
+            f"{_remedy(name, known)} `memscope campaign list` shows the shipped ones.",
         )
     return known[name]
+
+
+def _remedy(name: str, known: Iterable[str]) -> str:
+    near = get_close_matches(name, list(known), n=1)
+    return f'Did you mean "{near[0]}"?' if near else "Check the path."
 
 
 def campaign_name(path: Path) -> str:

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from memscope.cli.names import platform_names
+from memscope.cli.options import Flag
 from memscope.cli.text import printable
 from memscope.inputs.units import format_size
 
@@ -14,15 +16,22 @@ def bundle(
     /,
     *,
     output: Annotated[
-        Path, Parameter(name=["--output", "-o"], help="The archive to write: a .zip, .tar.gz or .tar.xz.")
+        Path,
+        Parameter(
+            name=["--output", "-o"], help="The archive to write: a .zip, .tar.gz or .tar.xz.", metavar="FILE"
+        ),
     ],
     files: Annotated[
-        bool,
+        Flag,
         Parameter(help="Also pack the pushed files, tasks' sources and placements, which a repeat needs."),
     ] = False,
     platform: Annotated[
         list[str] | None,
-        Parameter(help="A descriptor that the run used, if memscope asks for it. May be repeated."),
+        Parameter(
+            help="A descriptor that the run used, if memscope asks for it. May be repeated.",
+            metavar="FILE",
+            completer=platform_names,
+        ),
     ] = None,
 ) -> None:
     """Pack the campaign, the descriptor without its secrets, the records and the reports."""

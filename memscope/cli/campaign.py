@@ -7,7 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from memscope.cli.options import PLATFORM_HELP, Engine, Results, Ssh
+from memscope.cli.names import campaign_names
+from memscope.cli.options import (
+    A_LABEL,
+    MACHINE,
+    OPTIONS,
+    RESULTS,
+    Engine,
+    Flag,
+    Fresh,
+    PlatformNames,
+    Results,
+    Ssh,
+)
 from memscope.cli.text import columns, tell
 from memscope.cli.verdicts import Json, Junit, answering
 from memscope.errors import InputError, Location
@@ -15,18 +27,23 @@ from memscope.errors import InputError, Location
 if TYPE_CHECKING:
     from memscope.workflow.planning import Options
 
-app = App(name="campaign", help="Run, check and write campaigns.")
+app = App(name="campaign", group_parameters=OPTIONS)
 
-_File = Annotated[str, Parameter(help="Looked for here, in campaigns/, then among the shipped ones.")]
+_File = Annotated[
+    str,
+    Parameter(help="A file here or in campaigns/, or a shipped campaign's name.", completer=campaign_names),
+]
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class _Choice:
-    platform: Annotated[list[str] | None, Parameter(help=f"{PLATFORM_HELP} May be repeated.")] = None
+    platform: PlatformNames = None
     ssh: Ssh = None
     engine: Engine = None
-    only: Annotated[list[str] | None, Parameter(help="Only this experiment. May be repeated.")] = None
+    only: Annotated[
+        list[str] | None, Parameter(help="Only this experiment. May be repeated.", metavar="NAME")
+    ] = None
 
     def options(self) -> "Options":
         from memscope.workflow.planning import Options
@@ -44,23 +61,29 @@ def run(
     *,
     choice: _Choice = _AS_WRITTEN,
     results: Results = Path("results"),
-    label: Annotated[str | None, Parameter(help="State that no probe sees, such as a bitstream.")] = None,
-    fresh: Annotated[bool, Parameter(help="Measure everything anew; old records stay.")] = False,
-    reuse: Annotated[bool, Parameter(help="Measure only what has no record, even across runs.")] = False,
-    offline: Annotated[bool, Parameter(help="Redraw from the records, without the machine.")] = False,
-    executor: Annotated[str, Parameter(help="local, or slurm: a job for each platform.")] = "local",
+    label: Annotated[str | None, A_LABEL] = None,
+    fresh: Fresh = False,
+    reuse: Annotated[
+        Flag, Parameter(help="Measure only what has no record, even across runs.", group=RESULTS)
+    ] = False,
+    offline: Annotated[
+        Flag, Parameter(help="Redraw from the records, without the machine.", group=RESULTS)
+    ] = False,
+    executor: Annotated[
+        str, Parameter(help="local, or slurm: a job for each platform.", metavar="NAME", group=MACHINE)
+    ] = "local",
     node: Annotated[
-        list[str] | None, Parameter(help="A Slurm node, as a platform of that name. May be repeated.")
+        list[str] | None,
+        Parameter(
+            help="A Slurm node, as a platform of that name. May be repeated.", metavar="NAME", group=MACHINE
+        ),
     ] = None,
-    quiet: Annotated[bool, Parameter(help="Print only errors and the report's path.")] = False,
+    quiet: Annotated[Flag, Parameter(help="Print only what went wrong, and the report's path.")] = False,
     as_json: Json = False,
     junit: Junit = None,
 ) -> int:
-    """Measure a campaign, and make the datasets, the figures and the report.
-
-    Exit 1 if a point or a claim fails; 3 if a claim is unclear; 2 for bad input.
-    """
-    from memscope.cli.outcome_view import outcome_cases, outcome_fields, show_outcome
+    """Measure a campaign, judge its claims, and make the datasets, the figures and the report."""
+    from memscope.cli.outcome_view import is_a_gate, outcome_cases, outcome_fields, show_outcome
     from memscope.workflow.driver import run_campaign
     from memscope.workflow.progress import ProgressDisplay
 
@@ -68,9 +91,13 @@ def run(
     options = replace(options, executor=executor.lower(), nodes=tuple(node or ()))
     with answering("campaign run", as_json=as_json, junit=junit) as answer:
         outcome = run_campaign(file, options, results, ProgressDisplay(quiet=quiet))
-        answer.give(outcome.status, outcome_fields(outcome) if as_json else {}, outcome_cases(outcome))
         show_outcome(outcome, quiet=quiet)
-    return outcome.status
+        return answer.give(
+            outcome_cases(outcome),
+            lambda: outcome_fields(outcome),
+            {"report": outcome.report},
+            says_result=is_a_gate(outcome) and not quiet,
+        )
 
 
 @app.command
@@ -79,7 +106,7 @@ def check(
     /,
     *,
     choice: _Choice = _AS_WRITTEN,
-    points: Annotated[bool, Parameter(help="List each point's CPUs and pools.")] = False,
+    points: Annotated[Flag, Parameter(help="List each point's CPUs and pools.")] = False,
 ) -> None:
     """Validate a campaign, and show its dimensions, points, memory and time. Nothing is written."""
     from memscope.campaign.reading import read_campaign
@@ -121,7 +148,13 @@ def new(
     /,
     *,
     source: Annotated[
-        str | None, Parameter(name="--from", help="Copy this campaign, such as a shipped one.")
+        str | None,
+        Parameter(
+            name="--from",
+            help="Copy this campaign, such as a shipped one.",
+            metavar="CAMPAIGN",
+            completer=campaign_names,
+        ),
     ] = None,
 ) -> None:
     """Write a commented campaign to start from."""
@@ -138,6 +171,14 @@ def new(
             f"cannot be created: {error.strerror}", "Give another name.", Location(str(path))
         ) from None
     print(f"Wrote {path}. Edit it, and give it to `memscope campaign check` or `memscope campaign run`.")
+
+
+@app.command
+def snakefile() -> None:
+    """Write the Snakefile that makes every paper's figures, and its profile, into this folder."""
+    from memscope.cli.snakefile import write_snakefile
+
+    write_snakefile()
 
 
 @app.command(name="list")

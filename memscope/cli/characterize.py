@@ -5,11 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from memscope.cli.options import Engine, Label, PlatformName, Pools, Results, Ssh, parsed
+from memscope.cli.options import (
+    A_THRESHOLD,
+    MACHINE,
+    Engine,
+    Label,
+    PlatformName,
+    Pools,
+    Results,
+    Ssh,
+    share_of,
+)
 from memscope.cli.text import columns, printable
-from memscope.cli.verdicts import Answer, Json, Junit, answering
+from memscope.cli.verdicts import VERDICT, Answer, Json, Junit, answering
 from memscope.errors import InputError
-from memscope.inputs.units import parse_share
 
 if TYPE_CHECKING:
     from memscope.decisions.characterize.check import Checked
@@ -23,87 +32,92 @@ def characterize(
     log: Annotated[
         Path | None,
         Parameter(
-            name="--from", help="Measure nothing: read the caches from a log of sbc-bench or tinymembench."
+            name="--from",
+            help="Measure nothing: read the caches from a log of sbc-bench or tinymembench.",
+            metavar="LOG",
         ),
     ] = None,
     check: Annotated[
-        Path | None, Parameter(help="Only test that the machine matches this profile; exit 1 if not.")
+        Path | None,
+        Parameter(help="Only test that the machine matches this profile.", metavar="PROFILE", group=VERDICT),
     ] = None,
-    threshold: Annotated[
-        str | None, Parameter(help="With --check: the smallest change that counts; 30% by default.")
-    ] = None,
+    threshold: Annotated[str | None, A_THRESHOLD, Parameter(show_default="30%", group=VERDICT)] = None,
     platform: PlatformName = "host",
     ssh: Ssh = None,
     engine: Engine = None,
     pool: Pools = None,
-    cluster: Annotated[list[str] | None, Parameter(help="Only this cluster. May be repeated.")] = None,
+    cluster: Annotated[
+        list[str] | None, Parameter(help="Only this cluster. May be repeated.", metavar="NAME", group=MACHINE)
+    ] = None,
     results: Results = Path("results"),
     label: Label = "",
     as_json: Json = False,
     junit: Junit = None,
 ) -> int:
-    """Measure a machine's caches and pools, and write its profile, an overlay and a report."""
-    if (as_json or junit) and not check:
-        raise InputError(
-            f"{'--json' if as_json else '--junit'} belongs to --check, which gives a verdict",
-            "Leave it out, or add --check PROFILE. A profile itself is JSON.",
-        )
-    if log:
-        of_a_machine = {"check": check, "threshold": threshold, "ssh": ssh, "engine": engine, "pool": pool}
-        if given := [name for name, value in of_a_machine.items() if value]:
-            raise InputError("--from reads a log, and uses no machine", f"Leave out --{given[0]}.")
-        _from_log(log, "" if platform == "host" else platform, cluster or [], label, results)
-        return 0
-    if check and (pool or cluster):
-        raise InputError("--check tests all that the profile holds", "Leave out --pool and --cluster.")
-    if threshold and not check:
-        raise InputError("--threshold belongs to --check", "Leave it out, or add --check PROFILE.")
-    share = float(parsed("threshold", parse_share, threshold or "30%", "30% or 0.3"))
+    with answering("characterize", as_json=as_json, junit=junit) as answer:
+        if not check and (junit or threshold):
+            raise InputError(
+                f"{'--junit' if junit else '--threshold'} belongs to --check, which gives a verdict",
+                "Leave it out, or add --check PROFILE.",
+            )
+        if log:
+            of_a_machine = {"check": check, "ssh": ssh, "engine": engine, "pool": pool}
+            if given := [name for name, value in of_a_machine.items() if value]:
+                raise InputError("--from reads a log, and uses no machine", f"Leave out --{given[0]}.")
+            return _from_log(
+                log, "" if platform == "host" else platform, cluster or [], label, results, answer
+            )
+        if check and (pool or cluster):
+            raise InputError("--check tests all that the profile holds", "Leave out --pool and --cluster.")
+        share = share_of(threshold or "30%")
 
-    from memscope.decisions.profile import read_profile
-    from memscope.workflow.chain import CampaignChain, lone_platform
-    from memscope.workflow.planning import Options
-    from memscope.workflow.progress import ProgressDisplay
+        from memscope.decisions.profile import read_profile
+        from memscope.workflow.chain import CampaignChain, lone_platform
+        from memscope.workflow.planning import Options
+        from memscope.workflow.progress import ProgressDisplay
 
-    profile = read_profile(check) if check else None
-    if profile and engine and engine.lower() not in ("auto", profile.engine):
-        raise InputError(f"the profile was measured with the {profile.engine} port", "Leave out --engine.")
-    options = Options((platform,), ssh, profile.engine if profile else engine, label=label, fresh=True)
-    machine = lone_platform(options)
-    with (
-        answering("characterize --check", as_json=as_json, junit=junit) as answer,
-        CampaignChain(machine, options, results / "characterize" / machine.name, ProgressDisplay()) as chain,
-    ):
-        if profile:
-            return _check(chain, profile, share, answer)
-        _survey(chain, pool or [], cluster or [], results)
-    return 0
+        profile = read_profile(check) if check else None
+        if profile and engine and engine.lower() not in ("auto", profile.engine):
+            raise InputError(
+                f"the profile was measured with the {profile.engine} port", "Leave out --engine."
+            )
+        options = Options((platform,), ssh, profile.engine if profile else engine, label=label, fresh=True)
+        machine = lone_platform(options)
+        with CampaignChain(
+            machine, options, results / "characterize" / machine.name, ProgressDisplay()
+        ) as chain:
+            if profile:
+                return _check(chain, profile, share, answer)
+            return _survey(chain, pool or [], cluster or [], results, answer)
 
 
-def _survey(chain: "CampaignChain", pools: list[str], clusters: list[str], results: Path) -> None:
+def _survey(
+    chain: "CampaignChain", pools: list[str], clusters: list[str], results: Path, answer: Answer
+) -> int:
     from memscope.decisions.characterize.overlay import overlay_source
     from memscope.decisions.characterize.page import write_profile_page
     from memscope.decisions.characterize.survey import characterize
     from memscope.report.index import write_index
     from memscope.results.ownership import check_replaceable, replacing_ours
 
-    folder = chain.folder
-    for name in ("profile.json", "profile.dtso", "report.html"):
-        check_replaceable(folder / name)
+    names = {"profile": "profile.json", "overlay": "profile.dtso", "report": "report.html"}
+    files = {what: chain.folder / name for what, name in names.items()}
+    for path in files.values():
+        check_replaceable(path)
     check_replaceable(results / "index.html")
     survey = characterize(chain, pools, clusters)
     profile = survey.profile
-    for name, text in {"profile.json": profile.text(), "profile.dtso": overlay_source(profile)}.items():
-        with replacing_ours(folder / name) as partial:
+    for what, text in {"profile": profile.text(), "overlay": overlay_source(profile)}.items():
+        with replacing_ours(files[what]) as partial:
             partial.write_text(text, "utf-8")
-    write_profile_page(profile, survey.figures, folder / "report.html", chain.connected.verification)
+    write_profile_page(profile, survey.figures, files["report"], chain.connected.verification)
     write_index(results)
-    _show(profile)
-    print(f"Profile: {folder / 'profile.json'}\nOverlay: {folder / 'profile.dtso'}")
-    print(f"Report: {folder / 'report.html'}")
+    return _show(profile, files, answer)
 
 
-def _from_log(log: Path, platform: str, clusters: list[str], label: str, results: Path) -> None:
+def _from_log(
+    log: Path, platform: str, clusters: list[str], label: str, results: Path, answer: Answer
+) -> int:
     from memscope.campaign.reading import file_stem
     from memscope.decisions.characterize.curve_figure import draw_curves
     from memscope.decisions.characterize.logged import check_same_log, profile_from_log
@@ -125,11 +139,10 @@ def _from_log(log: Path, platform: str, clusters: list[str], label: str, results
         write_profile_page(profile, [figure], report)
         write_index(results)
     print(printable(origin(profile)))
-    _show(profile)
-    print(f"Profile: {out}\nReport: {report}")
+    return _show(profile, {"profile": out, "report": report}, answer)
 
 
-def _show(profile: "Profile") -> None:
+def _show(profile: "Profile", files: dict[str, Path], answer: Answer) -> int:
     from memscope.decisions.characterize.page import listings
     from memscope.decisions.profile import EMULATED
     from memscope.decisions.states import profile_heading
@@ -139,6 +152,7 @@ def _show(profile: "Profile") -> None:
     for listing in listings(profile):
         print("", listing.title, *columns(listing.rows, "  "), *listing.notes, sep="\n")
     print("", *map(printable, profile.warnings), *[EMULATED] * profile.emulated, sep="\n")
+    return answer.give([], lambda: profile.model_dump(include={"platform", "emulated", "warnings"}), files)
 
 
 def _check(chain: "CampaignChain", profile: "Profile", threshold: float, answer: Answer) -> int:
@@ -157,7 +171,7 @@ def _check(chain: "CampaignChain", profile: "Profile", threshold: float, answer:
     if profile.address and (profile.address, profile.serial) != (here, chain.machine.serial):
         warnings.append(f"The profile was measured on another machine, at {profile.address}; this is {here}.")
         print(printable(warnings[-1]))
-    status, conclusion = _conclusion(checked, name, profile, threshold)
+    conclusion = _conclusion(checked, name, profile, threshold)
     print(printable(conclusion))
     fields = {
         "platform": name,
@@ -176,22 +190,17 @@ def _check(chain: "CampaignChain", profile: "Profile", threshold: float, answer:
         "unsteady": checked.unsteady,
         "warnings": warnings,
     }
-    return answer.give(status, fields, _cases(checked, f"characterize --check on {name}", profile))
+    return answer.give(_cases(checked, f"characterize --check on {name}", profile), lambda: fields, {})
 
 
-def _conclusion(checked: "Checked", name: str, profile: "Profile", threshold: float) -> tuple[int, str]:
-    from memscope.analysis.change import CANNOT_TELL, CHANGED, PASSED
-
+def _conclusion(checked: "Checked", name: str, profile: "Profile", threshold: float) -> str:
     if moved := [each.what for each in checked.findings if each.moved]:
-        return CHANGED, f"{name} does not match the profile of {profile.platform}: {'; '.join(moved)}."
+        return f"{name} does not match the profile of {profile.platform}: {'; '.join(moved)}."
     if unsteady := "; ".join(checked.unsteady):
-        return CANNOT_TELL, f"Cannot tell: {name} kept changing while this was measured: {unsteady}."
+        return f"Cannot tell: {name} kept changing while this was measured: {unsteady}."
     if profile.emulated:
-        return (
-            PASSED,
-            f"{name} has the CPUs and pools of its profile. It is EMULATED, so no time was checked.",
-        )
-    return PASSED, f"{name} matches its profile: no figure has clearly moved by over {threshold:.0%}."
+        return f"{name} has the CPUs and pools of its profile. It is EMULATED, so no time was checked."
+    return f"{name} matches its profile: no figure has clearly moved by over {threshold:.0%}."
 
 
 def _cases(checked: "Checked", suite: str, profile: "Profile") -> list["Case"]:

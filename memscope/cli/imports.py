@@ -20,8 +20,12 @@ def import_file(
     ],
     /,
     *,
-    output: Annotated[Path, Parameter(name=("--output", "-o"), help="The .nc file to write.")],
-    platform: Annotated[str, Parameter(help="The machine's name in figures.", show_default=False)] = "",
+    output: Annotated[
+        Path, Parameter(name=("--output", "-o"), help="The .nc file to write.", metavar="FILE")
+    ],
+    platform: Annotated[
+        str, Parameter(help="The machine's name in figures.", metavar="NAME", show_default=False)
+    ] = "",
 ) -> None:
     """Convert another tool's output to a dataset, to plot it or compare it."""
     from memscope.analysis.findings import MAIN_VARIABLES, main_points

@@ -8,53 +8,93 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from typing import Any
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
-from memscope.errors import MemscopeError
+from memscope.cli.options import OPTIONS, TAKE_A_COMMAND
+from memscope.errors import InputError, MemscopeError
 from memscope.version import __version__
 from memscope.workflow.signals import INTERRUPTED
 
-_TAKE_A_COMMAND = ("explain", "worst-case", "pages")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 # Imports make a great many objects and next to no garbage, and Python would search them after every 700.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+
+_PROGRAM = Group("What slows my program, and what helps?", sort_key=1)
+_MACHINE = Group("What is this machine like?", sort_key=2)
+_EXPERIMENT = Group("What does my own experiment show, and does a claim hold?", sort_key=3)
+_RESULTS = Group("What has changed, and how do results travel?", sort_key=4)
+_ITSELF = Group("memscope itself", sort_key=5)
 
 app = App(
     name="memscope",
-    help="Measure how each memory of a machine behaves under contention.",
+    help="Tell how much other cores and devices slow a program, through which resource, and what cures it."
+    "\n\nStart with: memscope explain -- ./my-program",
+    help_format="plaintext",
     version=__version__,
     default_parameter=Parameter(negative=()),
+    group_parameters=OPTIONS,
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-# By name, so that one command does not pay for the imports of all.
-app.command(
-    "memscope.cli.explain:explain", name="explain", help="Show how much neighbours slow a program, and why."
+# In the order of the help: the group, the name, where the command is in memscope.cli, and its help.
+_COMMANDS = (
+    (
+        _PROGRAM,
+        "explain",
+        "explain:explain",
+        "Show how much neighbours slow a program, and why; --cure finds what helps.",
+    ),
+    (_PROGRAM, "worst-case", "worst_case:worst_case", "Search for the stressor that slows a program most."),
+    (_PROGRAM, "pages", "pages:pages", "Find which of a program's objects and pages matter, and place them."),
+    (_PROGRAM, "place", "place:place", "Choose the pool for the memory of each of several tasks."),
+    (_MACHINE, "platform", "platform:app", "Probe a machine, check that it is ready, and verify it."),
+    (
+        _MACHINE,
+        "characterize",
+        "characterize:characterize",
+        "Profile a machine's caches and pools, or --check a profile.",
+    ),
+    (_EXPERIMENT, "campaign", "campaign:app", "Write, check and run campaigns."),
+    (
+        _EXPERIMENT,
+        "harness",
+        "harness:harness",
+        "Write the library that a task of your own build is linked with.",
+    ),
+    (_RESULTS, "compare", "compare:compare", "Show what changed between two results."),
+    (_RESULTS, "bundle", "bundle:bundle", "Pack results for someone else to redraw or repeat."),
+    (_RESULTS, "import", "imports:import_file", "Convert another tool's output to a dataset."),
+    (
+        _ITSELF,
+        "completion",
+        "completion:completion",
+        "Print the script that completes commands in a shell."
+        "\n\nFor bash, add to ~/.bashrc: source <(memscope completion bash)",
+    ),
 )
-app.command("memscope.cli.campaign:app", name="campaign", help="Run, check and write campaigns.")
-app.command("memscope.cli.platform:app", name="platform", help="Descriptors, and the machines behind them.")
-app.command("memscope.cli.compare:compare", name="compare", help="Show what changed between two results.")
-app.command("memscope.cli.bundle:bundle", name="bundle", help="Pack results for someone else to redraw.")
-app.command("memscope.cli.imports:import_file", name="import", help="Convert another tool's output.")
-app.command(
-    "memscope.cli.characterize:characterize", name="characterize", help="Profile a machine's memories."
-)
-app.command(
-    "memscope.cli.worst_case:worst_case", name="worst-case", help="Search for the stress that hurts most."
-)
-app.command(
-    "memscope.cli.harness:harness",
-    name="harness",
-    help="Write the library that a prebuilt task is linked with.",
-)
-app.command("memscope.cli.pages:pages", name="pages", help="Find the objects and pages that matter.")
-app.command("memscope.cli.place:place", name="place", help="Choose the pool for each task's memory.")
+
+
+def _add_commands() -> None:
+    """By name, so that one command does not pay for the imports of all."""
+    for place, (group, name, target, text) in enumerate(_COMMANDS):
+        usage: dict[str, Any] = {}
+        if name in TAKE_A_COMMAND:
+            usage["usage"] = (
+                f"Usage: memscope {name} [OPTIONS] -- COMMAND…\n       memscope {name} [OPTIONS] FILE"
+            )
+        app.command(f"memscope.cli.{target}", name=name, help=text, group=group, sort_key=place, **usage)
+    for flag in ("--help", "--version"):
+        app[flag].group = _ITSELF
+
+
+_add_commands()
 
 
 def _with_the_command_as_one(arguments: Sequence[str]) -> Sequence[str]:
     """What stands behind `--` is the user's command, whose options are none of ours."""
-    if "--" not in arguments or arguments[0] not in _TAKE_A_COMMAND:
+    if "--" not in arguments or arguments[0] not in TAKE_A_COMMAND:
         return arguments
     end = arguments.index("--")
     command = shlex.join(arguments[end + 1 :])
@@ -70,10 +110,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        status: int | None = app(_with_the_command_as_one(arguments), exit_on_error=False)
+        status: int | None = app(_with_the_command_as_one(arguments), print_error=False, exit_on_error=False)
         sys.stdout.flush()
-    except CycloptsError:
-        return 2
+    except CycloptsError as error:
+        from memscope.cli.mistakes import mistake
+
+        print(mistake(app, arguments, error), file=sys.stderr)
+        return InputError.exit_status
     except MemscopeError as error:
         print(error, file=sys.stderr)
         return error.exit_status

@@ -4,6 +4,7 @@ import sys
 
 from rich.console import Console
 
+from memscope.analysis.claims import Verdict
 from memscope.report.claim_data import claim_case, claim_json
 from memscope.report.claim_words import claim_lines, objections
 from memscope.report.headline import headline
@@ -21,7 +22,12 @@ def show_outcome(outcome: Outcome, *, quiet: bool) -> None:
         _print_results(outcome)
     for line in complaints:
         print(line, file=sys.stderr)
-    print(f"Report: {outcome.report}")
+
+
+def is_a_gate(outcome: Outcome) -> bool:
+    """Whether there is a verdict to state: "pass" would mislead under figures, or quotations, alone."""
+    judged = (each for each in outcome.claims if each.verdict is not Verdict.SKIPPED)
+    return bool(outcome.problems) or any(not each.claim.is_quotation for each in judged)
 
 
 def _failed_checks(outcome: Outcome) -> list[str]:
@@ -46,12 +52,11 @@ def outcome_fields(outcome: Outcome) -> dict[str, object]:
 
     sources = [Source.of(load_dataset(path)) for path in outcome.datasets]
     return {
-        "campaign": outcome.campaign,
+        "name": outcome.campaign,
         "claims": [claim_json(each) for each in outcome.claims],
         "problems": outcome.problems,
         "summary": [row for source in sources for row in summary_rows(source)],
         "warnings": [line for source in sources for line in summary_warnings(source)],
-        "report": str(outcome.report),
         "datasets": [str(path) for path in outcome.datasets],
     }
 

@@ -1,16 +1,16 @@
 """`memscope place`: where each task's memory should lie."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from memscope.cli.options import Label, PlatformName, Results, Ssh, parsed
+from memscope.cli.options import Flag, Fresh, Label, PlatformName, Results, Ssh, seconds_of
 from memscope.cli.text import columns, printable
-from memscope.cli.verdicts import Json, Junit, answering
+from memscope.cli.verdicts import VERDICT, Json, Junit, answering
 from memscope.errors import BadValueError, InputError
-from memscope.inputs.units import parse_time
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -26,20 +26,19 @@ def place(
     tasks: Annotated[Path, Parameter(help="A TOML file of tasks, or the pages.json of one.")],
     /,
     *,
-    verify: Annotated[bool, Parameter(help="Run the campaign that tests the advice.")] = False,
-    heuristic: Annotated[bool, Parameter(help="Only rank by importance, without the solver.")] = False,
-    time: Annotated[str, Parameter(help="The longest that the solver may take.")] = "60 s",
+    verify: Annotated[
+        Flag, Parameter(help="Also run the campaign that tests the advice.", group=VERDICT)
+    ] = False,
+    heuristic: Annotated[Flag, Parameter(help="Only rank by importance, without the solver.")] = False,
+    time: Annotated[str, Parameter(help="The longest that the solver may take.", metavar="TIME")] = "60s",
     platform: PlatformName = "host",
     ssh: Ssh = None,
     results: Results = Path("results"),
     label: Label = "",
-    fresh: Annotated[bool, Parameter(help="Measure loops anew too, as programs always are.")] = False,
+    fresh: Fresh = False,
     as_json: Json = False,
     junit: Junit = None,
 ) -> int:
-    """Choose the pools that give the least worst slowdown, and say why."""
-    seconds = parsed("time", parse_time, time, '"30 s"') / 1e9
-
     from dataclasses import replace
 
     from memscope.campaign.reading import file_stem
@@ -57,22 +56,23 @@ def place(
         retire_campaign,
         write_campaign,
     )
-    from memscope.report.junit import exit_status
     from memscope.results.ownership import check_replaceable, replacing_ours
     from memscope.workflow.chain import CampaignChain, lone_platform
     from memscope.workflow.planning import Options
     from memscope.workflow.progress import ProgressDisplay
 
-    situation = Situation(read_taskset(tasks), known := read_profile(profile))
-    file = situation.taskset.path
-    out, folder = campaign_beside(file, "verify"), results / "place" / file_stem(file.stem)
-    check_owner(folder, tasks, out)
-    check_replaceable(folder / "placement.json")
-    options = Options((platform,), ssh, known.engine, label=label, fresh=fresh)
-    with (
-        answering("place", as_json=as_json, junit=junit) as answer,
-        CampaignChain(lone_platform(options), options, folder, ProgressDisplay(), file.parent) as chain,
-    ):
+    with ExitStack() as held:
+        answer = held.enter_context(answering("place", as_json=as_json, junit=junit))
+        seconds = seconds_of(time)
+        situation = Situation(read_taskset(tasks), known := read_profile(profile))
+        file = situation.taskset.path
+        out, folder = campaign_beside(file, "verify"), results / "place" / file_stem(file.stem)
+        check_owner(folder, tasks, out)
+        check_replaceable(folder / "placement.json")
+        options = Options((platform,), ssh, known.engine, label=label, fresh=fresh)
+        chain = held.enter_context(
+            CampaignChain(lone_platform(options), options, folder, ProgressDisplay(), file.parent)
+        )
         if situation.to_measure or verify:
             _need_the_machine_of(known, chain)
         if situation.to_measure:
@@ -86,7 +86,7 @@ def place(
             partial.write_text(placement_json(advice), "utf-8")
         _show(advice)
         notes = [EMULATED] if known.emulated else []
-        print(*notes, f"Placement: {folder / 'placement.json'}", sep="\n")
+        print(*notes, sep="\n")
         files, unverifiable = {"placement": folder / "placement.json"}, ""
         judged: list[Verdict] = []
         try:
@@ -97,13 +97,12 @@ def place(
             print(unverifiable := f"No campaign can verify this: {fault.cause}.")
         else:
             text = write_campaign(out, verification_campaign(found), chain.display.say, *notes)
-            print(f"Campaign that verifies it: {out}")
             files["campaign"] = out
             if verify:
                 chain.options = replace(options, fresh=True)
                 judged, files["report"] = _verify(chain, text, found)
         cases = list(place_cases(advice, judged, unverifiable if verify else ""))
-        return answer.give(exit_status(cases), place_fields(advice, judged, files, unverifiable), cases)
+        return answer.give(cases, lambda: place_fields(advice, judged, unverifiable), files)
 
 
 def _placements(advice: "Advice", folder: Path) -> "Placements":
@@ -159,6 +158,4 @@ def _verify(chain: "CampaignChain", text: str, found: "Mapping[str, Trial]") -> 
     ]
     print("", *filter(None, [printable(verification_heading(found, measured.datasets))]), sep="\n")
     print(*columns([("task", "predicted", "measured (95% interval)", ""), *rows]), sep="\n")
-    report = measured.folder.parent / "report.html"
-    print(f"Report: {report}")
-    return judged, report
+    return judged, measured.folder.parent / "report.html"

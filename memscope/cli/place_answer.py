@@ -1,10 +1,9 @@
 """What `memscope place` gives with `--json` and `--junit`."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
-from memscope.analysis.intervals import Ratio
+from memscope.decisions.explain.data import ratio_json
 from memscope.decisions.place.advice import Advice, cautions, placement_json
 from memscope.decisions.place.verification import Verdict
 from memscope.report.junit import Case, Result
@@ -19,30 +18,24 @@ def _result(verdict: Verdict, *, emulated: bool) -> Result:
     return "skipped" if emulated else "pass"
 
 
-def _ratio(ratio: Ratio) -> dict[str, object]:
-    return {"slowdown": ratio.value, "interval": [ratio.low, ratio.high]}
-
-
-def place_fields(
-    advice: Advice, judged: Sequence[Verdict], files: Mapping[str, Path], unverifiable: str
-) -> dict[str, object]:
+def place_fields(advice: Advice, judged: Sequence[Verdict], unverifiable: str) -> dict[str, object]:
     emulated = advice.situation.profile.emulated
     verified = {
         each.trial.task: {
             "stand_in": each.trial.stand_in,
-            "predicted": _ratio(each.trial.predicted),
-            "measured": _ratio(each.measured),
+            "predicted": ratio_json(each.trial.predicted, emulated=emulated),
+            "measured": ratio_json(each.measured, emulated=emulated),
             "verdict": each.text,
             "result": _result(each, emulated=emulated),
         }
         for each in judged
     }
     return {
-        "placement": json.loads(placement_json(advice)),
+        "emulated": emulated,
+        "advice": json.loads(placement_json(advice)),
         "late": advice.chosen.late,
         "verified": verified,
         "warnings": [*cautions(advice), *filter(None, [unverifiable])],
-        "files": {name: str(path) for name, path in files.items()},
     }
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from memscope.cli.options import Engine, PlatformName, Ssh
+from memscope.cli.options import OPTIONS, Engine, Flag, PlatformName, Ssh
 from memscope.cli.platform_view import connection, descriptor_lines, machine_lines
 from memscope.cli.text import columns, printable, tell
 from memscope.cli.verdicts import Json, Junit, answering
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 # A warning fails no build, and must not pass for a check that was met.
 _RESULTS: dict[str, "Result"] = {"ok": "pass", "warn": "skipped", "FAIL": "fail"}
 
-app = App(name="platform", help="Descriptors, and the machines behind them.")
+app = App(name="platform", group_parameters=OPTIONS)
 app.command(verify)
 
 
@@ -57,11 +57,14 @@ def show(platform: PlatformName = "host") -> None:
 def probe(
     platform: PlatformName = "host",
     *,
-    as_json: Annotated[bool, Parameter(name="--json", negative=(), help="Print every fact as JSON.")] = False,
+    as_json: Annotated[Flag, Parameter(name="--json", help="Print every fact as JSON.")] = False,
     root: Annotated[
-        Path | None, Parameter(help="A saved proc/ and sys/, or a saved cpuinfo, to read instead.")
+        Path | None,
+        Parameter(help="A saved proc/ and sys/, or a saved cpuinfo, to read instead.", metavar="DIR"),
     ] = None,
-    device_tree: Annotated[Path | None, Parameter(help="A .dtb or .dts file to read instead.")] = None,
+    device_tree: Annotated[
+        Path | None, Parameter(help="A .dtb or .dts file to read instead.", metavar="FILE")
+    ] = None,
     ssh: Ssh = None,
 ) -> None:
     """Show a machine's CPUs, caches, pools and PMUs."""
@@ -104,25 +107,23 @@ def doctor(
     from memscope.report.junit import Case
     from memscope.runner.doctor import examine
 
-    loaded = load_platform(platform, ssh=ssh, engine=engine)
     findings, cases = [], []
-    with (
-        answering("platform doctor", as_json=as_json, junit=junit) as answer,
-        open_target(loaded, tell) as target,
-    ):
-        for finding in examine(target, loaded, measuring_offer(platform, ssh)):
-            first, *rest = map(printable, f"{finding.text}\n{finding.remedy}".strip().splitlines())
-            lines = [
-                f"{finding.verdict:<5} {finding.topic:<12} {first}",
-                *(f"{'':<19}{line}" for line in rest),
-            ]
-            print(*lines, sep="\n", flush=True)
-            result = _RESULTS[finding.verdict]
-            findings.append(asdict(finding) | {"verdict": finding.verdict.lower(), "result": result})
-            cases.append(Case(f"doctor on {loaded.name}", finding.topic, result, [first, *rest]))
+    with answering("platform doctor", as_json=as_json, junit=junit) as answer:
+        loaded = load_platform(platform, ssh=ssh, engine=engine)
+        with open_target(loaded, tell) as target:
+            for finding in examine(target, loaded, measuring_offer(platform, ssh)):
+                first, *rest = map(printable, f"{finding.text}\n{finding.remedy}".strip().splitlines())
+                lines = [
+                    f"{finding.verdict:<5} {finding.topic:<12} {first}",
+                    *(f"{'':<19}{line}" for line in rest),
+                ]
+                print(*lines, sep="\n", flush=True)
+                result = _RESULTS[finding.verdict]
+                findings.append(asdict(finding) | {"verdict": finding.verdict.lower(), "result": result})
+                cases.append(Case(f"platform doctor on {loaded.name}", finding.topic, result, [first, *rest]))
         if failed := [case.name for case in cases if case.result == "fail"]:
             tell(f"{loaded.name} is not ready: {', '.join(failed)}\nMend what is marked FAIL, and ask again.")
-        return answer.give(int(bool(failed)), {"platform": loaded.name, "findings": findings}, cases)
+        return answer.give(cases, lambda: {"platform": loaded.name, "findings": findings}, {})
 
 
 @app.command
@@ -133,10 +134,12 @@ def load(
     colours: Annotated[
         list[str] | None,
         Parameter(
-            alias="--colors", help="Adds a pool of ram's pages in these cache colours. May be repeated."
+            alias="--colors",
+            help="Adds a pool of ram's pages in these cache colours. May be repeated.",
+            metavar="SET",
         ),
     ] = None,
-    banks: Annotated[list[str] | None, Parameter(help="The same by DRAM bank.")] = None,
+    banks: Annotated[list[str] | None, Parameter(help="The same by DRAM bank.", metavar="SET")] = None,
 ) -> None:
     """Leave a general module loaded, with the original MEMSCOPE's debugfs entries and /dev/upool<id>."""
     from memscope.runner.debugfs import ENTRIES, load_general

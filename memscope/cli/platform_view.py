@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from memscope.cli.text import columns, printable
 from memscope.inputs.cpulist import format_cpu_list
 from memscope.inputs.units import format_size
-from memscope.machine.model import Conditions, Cpu, Machine, Pool, Sensors
+from memscope.machine.model import BankMap, Conditions, Cpu, Machine, Pool, Sensors
+from memscope.machine.page_classes import colour_count
 from memscope.machine.platform import Platform
 from memscope.machine.quota import format_quota
 from memscope.machine.ranges import Range
@@ -38,6 +39,7 @@ def machine_lines(machine: Machine, conditions: Conditions) -> list[str]:
         printable(f"{machine.model} ({', '.join(facts)})"),
         *columns((row for row in state.items() if row[1]), "  "),
         *_processor_lines(machine),
+        *_page_class_lines(machine, machine.banks),
         *_section("Pools", (_pool_row(pool, machine, conditions) for pool in machine.pools)),
         *_section("Not usable as pools", conditions.withheld_pools.items()),
         *_section(
@@ -69,6 +71,22 @@ def _sensor_rows(sensors: Sensors) -> Iterator[Sequence[str]]:
 
 def _processor_lines(machine: Machine) -> list[str]:
     return [*_section("Clusters", _cluster_rows(machine)), *_section("Caches", _cache_rows(machine))]
+
+
+def _page_class_lines(machine: Machine | None, banks: BankMap | None) -> list[str]:
+    rows = []
+    if machine and (colours := colour_count(machine)) > 1:
+        rows.append(("colours", f"{colours:,}", f"with {format_size(machine.page_size)} pages"))
+    if banks:
+        entries = ", ".join(map(_address_bits, banks.masks))
+        where = f"in {', '.join(banks.pools)}, by the address bits {entries}"
+        rows.append(("banks", f"{1 << len(banks.masks):,}", where))
+    return _section("Cache colours and DRAM banks", rows)
+
+
+def _address_bits(mask: int) -> str:
+    """`14^18`: their exclusive or is one bit of the bank's number."""
+    return "^".join(str(bit) for bit in range(mask.bit_length()) if mask >> bit & 1)
 
 
 def _cluster_rows(machine: Machine) -> Iterator[Sequence[str]]:
@@ -153,6 +171,7 @@ def descriptor_lines(platform: Platform, machine: Machine | None) -> list[str]:
         printable(f"{platform.name}: {descriptor.description}".removesuffix(": ")),
         *columns(((key, str(value)) for key, value in settings.items() if value), "  "),
         *(_processor_lines(machine) if machine else []),
+        *_page_class_lines(machine, descriptor.bank_facts),
         *_section("Pools, where the machine reserves them", pools),
         *_section("Devices", ((name, each.description) for name, each in descriptor.devices.items() if each)),
         *_section("Firmware", ((name, str(extent)) for name, extent in platform.ranges("firmware").items())),

@@ -14,11 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
-from memscope.cli.options import PLATFORM_HELP, Engine, Label, Ssh, parsed
+from memscope.cli.names import campaigns_and_programs
+from memscope.cli.options import A_PLATFORM, PROGRAM, Engine, Label, Ssh
+from memscope.cli.verdicts import VERDICT
 from memscope.errors import InputError
-from memscope.inputs.units import parse_time
 
 if TYPE_CHECKING:
     from memscope.decisions.subject import Subject
@@ -28,18 +29,43 @@ File = Annotated[
     str,
     Parameter(
         name="FILE",
-        help="A campaign, whose observed activity is meant. Or end with -- COMMAND…",
+        help="In place of a command: a campaign, whose observed activity is meant.",
         show_default=False,
+        group=PROGRAM,
+        completer=campaigns_and_programs,
     ),
 ]
-Time = Annotated[str, Parameter(help="How long all of it may take.")]
-_OF_A_COMMAND, _OF_THE_MACHINE = Group("Of a command"), Group("The machine")
+A_TIME = Parameter(help="How long all of it may take.", metavar="TIME")
+Time = Annotated[str, A_TIME]
+Slowdown = Annotated[
+    str | None,
+    Parameter(
+        help="The slowdown that matters. With this or --junit, reaching it is a failure.",
+        metavar="FACTOR",
+        show_default="1.1",
+        group=VERDICT,
+    ),
+]
+_LIMITS = (1.01, 100)
 
 
-def seconds_of(time: str) -> float:
-    """A bare number is seconds, which is what one would type."""
-    text = f"{time} s" if time.replace(".", "", 1).isdigit() else time
-    return parsed("time", parse_time, text, '"90 s" or "5 min"') / 1e9
+def factor_of(slowdown: str | None) -> float | None:
+    if slowdown is None:
+        return None
+    with suppress(ValueError):
+        if _LIMITS[0] <= (factor := float(slowdown.rstrip("x×"))) <= _LIMITS[1]:
+            return factor
+    raise InputError(
+        f"--slowdown is a factor from {_LIMITS[0]} to {_LIMITS[1]}", "For 10% more time, write 1.1."
+    )
+
+
+def missing_dashes(ours: Sequence[str], program: Sequence[str]) -> InputError:
+    line = shlex.join(["memscope", *ours, "--", *program])
+    return InputError(
+        f'"{program[0]}" is a program, and no campaign',
+        f"Put memscope's options first, then --, then the program: `{line}`.",
+    )
 
 
 @Parameter(name="*")
@@ -47,30 +73,47 @@ def seconds_of(time: str) -> float:
 class SubjectOptions:
     command: Annotated[str | None, Parameter(show=False, allow_leading_hyphen=True)] = None
     """`main` puts here what stood behind `--`, quoted as for a shell."""
-    only: Annotated[str | None, Parameter(help="The campaign's experiment, if it has several.")] = None
+    only: Annotated[
+        str | None,
+        Parameter(help="The experiment of FILE, if it has several.", metavar="NAME", group=PROGRAM),
+    ] = None
     threads: Annotated[
-        int | None, Parameter(help="Its CPUs; by default as many as it keeps busy.", group=_OF_A_COMMAND)
+        int | None,
+        Parameter(
+            help="The command's CPUs; by default as many as it keeps busy.", metavar="N", group=PROGRAM
+        ),
     ] = None
     prepare: Annotated[
-        str | None, Parameter(help="An untimed line for the shell, before each run.", group=_OF_A_COMMAND)
+        str | None,
+        Parameter(help="An untimed line for the shell, before each run.", metavar="LINE", group=PROGRAM),
     ] = None
     files: Annotated[
         list[str] | None,
-        Parameter(help="Push these, and run it beside them.", group=_OF_A_COMMAND, consume_multiple=True),
+        Parameter(
+            help="Push these, and run the command beside them.",
+            metavar="FILE…",
+            group=PROGRAM,
+            consume_multiple=True,
+        ),
     ] = None
-    platform: Annotated[str | None, Parameter(help=PLATFORM_HELP, group=_OF_THE_MACHINE)] = None
-    ssh: Annotated[Ssh, Parameter(group=_OF_THE_MACHINE)] = None
-    engine: Annotated[Engine, Parameter(group=_OF_THE_MACHINE)] = None
-    label: Annotated[Label, Parameter(group=_OF_THE_MACHINE)] = ""
+    platform: Annotated[str | None, A_PLATFORM] = None
+    ssh: Ssh = None
+    engine: Engine = None
+    label: Label = ""
 
 
 def read_subject(verb: str, file: str, given: SubjectOptions) -> "Subject":
     """`verb` is the command of memscope that asks."""
     from memscope.workflow.planning import Options
 
-    if bool(file) == bool(given.command):
+    if file and given.command:
         raise InputError(
-            f"{verb} takes a command or a campaign, and was given {'both' if file else 'neither'}",
+            f'{verb} takes a command or a campaign, and was given both: "{file}" stands before --',
+            'Leave it out. If it ends a value, quote that, as in --time "2 min".',
+        )
+    if not file and not given.command:
+        raise InputError(
+            f"{verb} takes a command or a campaign, and was given neither",
             f"Write `memscope {verb} -- ./program ARGUMENTS`, or `memscope {verb} campaign.toml`.",
         )
     options = Options((given.platform,) if given.platform else (), given.ssh, given.engine, label=given.label)
@@ -85,17 +128,18 @@ def _of_campaign(verb: str, file: str, given: SubjectOptions, options: "Options"
     from memscope.decisions.worst_case.victim import choose_experiment
     from memscope.workflow.planning import platforms_for
 
+    try:
+        campaign = read_campaign(file)
+    except InputError as fault:
+        if file.endswith(".toml"):
+            raise
+        if shutil.which(next(iter(file.split()), file)):
+            raise missing_dashes([verb], [file]) from None
+        fault.remedy += f"\nFor a program, write `memscope {verb} -- COMMAND`."
+        raise
     for name in ("threads", "prepare", "files"):
         if getattr(given, name) is not None:
             raise InputError(f"--{name} is for a command", f"Give the observed activity the key {name}.")
-    try:
-        campaign = read_campaign(file)
-    except InputError:
-        if file.endswith(".toml") or not shutil.which(next(iter(file.split()), file)):
-            raise
-        raise InputError(
-            f'"{file}" is a program, and no campaign', f"Write `memscope {verb} -- {shlex.quote(file)}`."
-        ) from None
     platform, *others = platforms_for(campaign, options)
     if others:
         where = campaign.document.locate(("platforms",))

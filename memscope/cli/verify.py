@@ -27,7 +27,9 @@ _INDENT = " " * 9
 def verify(
     platform: PlatformName = "host",
     *,
-    only: Annotated[list[str] | None, Parameter(help="Only this check. May be repeated.")] = None,
+    only: Annotated[
+        list[str] | None, Parameter(help="Only this check. May be repeated.", metavar="NAME")
+    ] = None,
     as_json: Json = False,
     junit: Junit = None,
     ssh: Ssh = None,
@@ -35,7 +37,7 @@ def verify(
     results: Results = Path("results"),
     label: Label = "",
 ) -> int:
-    """Test memscope's own assumptions on a machine, and keep the outcome. Exit 1 if one fails."""
+    """Test memscope's own assumptions on a machine, and keep the outcome for later runs."""
     from memscope.decisions.verify.bench import Bench
     from memscope.decisions.verify.run import run_checks
     from memscope.resources import verify_folder
@@ -44,11 +46,11 @@ def verify(
     from memscope.workflow.progress import ProgressDisplay
     from memscope.workflow.verified import keep_outcomes, verification_file
 
-    checks = _chosen(only or [])
-    options = Options((platform,), ssh, engine, label=label, fresh=True)
-    loaded = lone_platform(options)
-    folder = results / "platform-verify" / loaded.name
     with answering("platform verify", as_json=as_json, junit=junit) as answer:
+        checks = _chosen(only or [])
+        options = Options((platform,), ssh, engine, label=label, fresh=True)
+        loaded = lone_platform(options)
+        folder = results / "platform-verify" / loaded.name
         with CampaignChain(loaded, options, folder, ProgressDisplay(), verify_folder()) as chain:
             before, emulated, port = (
                 chain.connected.verification,
@@ -65,18 +67,15 @@ def verify(
         ]
         print(*map(printable, lines), sep="\n")
         keep_outcomes(before.state, label, outcomes)
-        kept_in = verification_file(before.state, label)
-        print(f"Kept for later runs in {kept_in}")
         fields = {
             "platform": loaded.name,
             "engine": port,
             "emulated": emulated,
             "checks": {each.check: each.model_dump(mode="json", exclude={"check"}) for each in outcomes},
             "earlier_failures": [each.check for each in standing],
-            "kept_in": str(kept_in),
         }
-        status = int(any(outcome.verdict == "fail" for outcome in outcomes))
-        return answer.give(status, fields, _cases(loaded.name, outcomes))
+        files = {"outcomes": verification_file(before.state, label)}
+        return answer.give(_cases(loaded.name, outcomes), lambda: fields, files)
 
 
 def _chosen(only: Sequence[str]) -> list["Check"]:
@@ -93,7 +92,7 @@ def _cases(platform: str, outcomes: Sequence["Outcome"]) -> list["Case"]:
     from memscope.report.junit import Case
     from memscope.report.verification import outcome_details
 
-    suite = f"verify on {platform}"
+    suite = f"platform verify on {platform}"
     return [Case(suite, each.check, each.verdict, [*outcome_details(each)]) for each in outcomes]
 
 

@@ -29,6 +29,12 @@ def test_show_gives_what_a_file_adds_and_what_it_inherits(output, tmp_path):
     assert "\x1b" not in text
 
 
+def test_show_gives_the_colours_and_the_map_of_banks(output, tmp_path):
+    (tmp_path / "lab.yaml").write_text("extends: zcu102\nbanks: {map: [13, [14, 18]], pools: [ram, dram]}")
+    text = " ".join(output("show", tmp_path / "lab.yaml").split())
+    assert "colours 16 with 4 KiB pages banks 4 in ram, dram, by the address bits 13, 14^18" in text
+
+
 def test_probe_lists_this_machines_cpus_caches_and_pools_as_json(output):
     facts = json.loads(output("probe", "--json"))
     assert {cpu["id"] for cpu in facts["cpus"]} >= os.sched_getaffinity(0)

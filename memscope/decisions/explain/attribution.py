@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import log, sqrt
+from math import log
 
 from memscope.analysis.intervals import Ratio
 from memscope.decisions.explain.evidence import ALONE, Evidence
 from memscope.decisions.explain.neighbours import BESIDE, CACHE, CLOCK, MEMORY, SIBLING, Neighbour, Neighbours
 from memscope.decisions.explain.theft import reader_for_contrast, space_alone, thefts
+from memscope.decisions.limit import reaches
 from memscope.decisions.pilot import failed_program
 
 NONE, UNCLEAR = "none", "unclear"
@@ -63,9 +64,7 @@ class Weighing:
         return enough and self.slowdown(neighbour).high < self.limit and not self.causes_misses(neighbour)
 
     def slows(self, neighbour: Neighbour) -> bool:
-        """Past the limit, and shown to be at least halfway there."""
-        slowdown, enough = self.slowdown(neighbour), self.has_enough(neighbour.name)
-        return enough and slowdown.value >= self.limit and slowdown.low > sqrt(self.limit)
+        return self.has_enough(neighbour.name) and reaches(self.slowdown(neighbour), self.limit)
 
     def causes_misses(self, neighbour: Neighbour) -> bool:
         missed, jobs = self.evidence.missed, self.evidence.jobs

@@ -4,6 +4,7 @@ from math import isnan
 
 from memscope.analysis.intervals import Ratio
 from memscope.decisions.explain.answer import Answer, Curve, Row
+from memscope.decisions.explain.attribution import NONE
 from memscope.report.junit import Case, Result
 
 _RESULTS: dict[str, Result] = {
@@ -64,12 +65,27 @@ def answer_json(answer: Answer) -> dict[str, object]:
 
 
 def junit_cases(answer: Answer, suite: str) -> list[Case]:
-    return [
+    """The first is of the whole answer, which may be unclear although no channel is.
+
+    It may also pass although one is: a stressor that only fills in a curve needs no interval.
+    """
+    rows, results = (*answer.channels, *answer.beside), _RESULTS
+    if any(row.verdict == "slows" for row in rows):
+        whole: Result = "fail"
+    elif answer.attribution.cause == NONE:
+        whole, results = "pass", _RESULTS | {"unclear": "skipped"}
+    else:
+        whole = "unclear"
+    bound, attribution = f"slows it by less than {answer.limit:.2f}×", answer.attribution
+    cases = [
         Case(
             suite,
-            f"{row.name} slows it by less than {answer.limit:.2f}×",
-            _RESULTS[row.verdict],
-            [row.reason or row.slowdown.with_interval],
+            f"each neighbour {bound}",
+            whole,
+            [f"Cause: {attribution.cause}. {attribution.reason}".strip()],
         )
-        for row in (*answer.channels, *answer.beside)
     ]
+    for row in rows:
+        figure = "It is emulated." if answer.emulated else row.slowdown.with_interval
+        cases.append(Case(suite, f"{row.name} {bound}", results[row.verdict], [row.reason or figure]))
+    return cases

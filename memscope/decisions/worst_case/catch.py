@@ -29,7 +29,12 @@ class Catch:
     heading: str
     """What must be said first of the machine's state; empty if nothing."""
     warnings: Sequence[str]
+    failed_trials: int
     report: Path
+
+    @property
+    def emulated(self) -> bool:
+        return Source.of(self.dataset).emulated
 
     @cached_property
     def criterion(self) -> Criterion:
@@ -42,7 +47,7 @@ class Catch:
 def opening(catch: Catch) -> list[str]:
     """What the terminal says, for the top of the report."""
     found = f"The worst of {catch.tried:,} stressors is {catch.stressors[FOUND]}"
-    if Source.of(catch.dataset).emulated:
+    if catch.emulated:
         return [f"{found}, but an emulator's timing supports no finding."]
     overall = catch.against(FOUND, ALONE)
     slowdown = "" if isnan(overall.value) else f", with a slowdown of {overall} on fresh samples"

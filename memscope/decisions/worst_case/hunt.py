@@ -296,7 +296,8 @@ class Hunt:
             )
         warnings = [*warnings_of(dataset), *self._states_met(), *self._failed_trials()]
         report = self._chain.folder / _CONFIRMATION / "report.html"
-        return Catch(chosen, dataset, self._rankings.tried, " ".join(heading).strip(), warnings, report)
+        tried, failed = self._rankings.tried, len(self._failures)
+        return Catch(chosen, dataset, tried, " ".join(heading).strip(), warnings, failed, report)
 
     def _states_met(self) -> list[str]:
         first, *others = self._rankings.by_merit

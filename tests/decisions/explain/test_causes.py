@@ -1,13 +1,16 @@
 """Which cause `explain` names, on a made-up machine whose truth is known."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from memscope.decisions.explain import words
 from memscope.decisions.explain.answer import answer_of
-from memscope.decisions.explain.data import answer_json
+from memscope.decisions.explain.attribution import Attribution
+from memscope.decisions.explain.data import answer_json, junit_cases
 from memscope.decisions.explain.neighbours import Neighbours
+from memscope.report.junit import exit_status
 from tests.decisions.explain import model
 from tests.decisions.explain.model import APART, Machine, explained, inquire
 from tests.decisions.made_up import board
@@ -108,9 +111,17 @@ def test_late_jobs_count_even_where_the_time_hardly_moves():
 def test_the_status_of_a_gate_and_an_untested_channel():
     answers = [explained(Machine(model.computes)), explained(Machine(model.streams))]
     answers.append(explained(Machine(model.computes, state=APART)))
-    assert [answer.status for answer in answers] == [0, 1, 3]
+    assert [exit_status(junit_cases(answer, "")) for answer in answers] == [0, 1, 3]
     sibling = answer_json(answers[0])["channels"]["sibling"]
     assert (sibling["verdict"], "no other hardware thread" in sibling["reason"]) == ("not tested", True)
+
+
+def test_a_gate_goes_by_the_whole_answer_and_not_by_its_channels_alone():
+    harmless = explained(Machine(model.computes))
+    open_rows = [replace(harmless.channels[0], verdict="unclear"), *harmless.channels[1:]]
+    open_cause = Attribution("unclear", "The cache could not be tested.")
+    answers = replace(harmless, channels=open_rows), replace(harmless, attribution=open_cause)
+    assert [exit_status(junit_cases(answer, "")) for answer in answers] == [0, 3]
 
 
 def test_under_a_quota_the_stressors_keep_to_what_it_leaves():

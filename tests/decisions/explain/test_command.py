@@ -45,7 +45,7 @@ def test_a_command_runs_where_the_user_stands_and_leaves_a_campaign_that_runs(in
     assert list(answer["channels"])[:6] == ["cache", "memory", "sibling", "clock", "kernel", "io"]
     assert answer["channels"]["memory"]["slowdown"] > 0
     assert (answer["beside"][0]["stressor"], answer["cpus"]) == ("`sleep 0.2`", 1)
-    assert len(ElementTree.parse("../junit.xml").findall(".//testcase")) == len(answer["channels"]) + 1
+    assert len(ElementTree.parse("../junit.xml").findall(".//testcase")) == len(answer["channels"]) + 2
 
     assert sorted(map(str, Path().iterdir())) == ["input", "my program", "my program-explain.toml", "results"]
     assert "a &lt;b&gt;" in Path(answer["report"]).read_text()

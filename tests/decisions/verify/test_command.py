@@ -82,7 +82,7 @@ def test_a_failure_exits_with_1_and_is_kept_until_a_pass():
         assert text in done.out
     assert kept_verdicts() == {"loads": "fail"}
     done = verify(SOUND, failing=1)
-    assert (done.status, kept_verdicts()) == (0, {"loads": "fail"})
+    assert (done.status, kept_verdicts()) == (3, {"loads": "fail"})
     assert "The failure of loads" in done.out
     assert (verify(SOUND).status, kept_verdicts()) == (0, {"loads": "pass"})
 

@@ -37,7 +37,7 @@ def checks(tmp_path_factory):
         patch.setenv("MEMSCOPE_STATE", str(folder / "state"))
         only = ("--only", "clock", "--only", "events")
         done = memscope("platform", "verify", *only, "--json", "--results", folder, controls=True)
-    assert done.status in (0, 1), done.err
+    assert done.status in (0, 1, 3), done.err
     return json.loads(done.out)["checks"]
 
 
