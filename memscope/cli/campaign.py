@@ -118,7 +118,7 @@ def check(
     for each in platforms_for(campaign, options):
         planned = preview(campaign, each, options, tell)
         print(*plan_lines(f"{campaign.name} on {each.name}", planned), sep="\n")
-        for line in claim_lines(campaign.claims, planned.plan, each.name):
+        for line in claim_lines(campaign.claims, planned):
             print(line)
         for line in point_lines(planned.plan) if points else ():
             print(line)

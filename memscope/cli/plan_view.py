@@ -93,11 +93,12 @@ def _claimed_stats(claim: Claim, plan: Plan) -> list[str]:
     ]
 
 
-def claim_lines(claims: Sequence[Claim], plan: Plan, platform: str) -> Iterator[str]:
+def claim_lines(claims: Sequence[Claim], planned: Planned) -> Iterator[str]:
+    plan = planned.plan
     if claims:
         yield "Claims, which an emulator does not judge:" if plan.machine.emulated else "Claims:"
-    for claim in claims:
-        if reason := claim.why_not_judged(platform, [each.name for each in plan.experiments]):
+    for claim, reason in zip(claims, planned.not_judged, strict=True):
+        if reason:
             notes = [f"not judged: {reason}"]
         else:
             notes = [f"by the {stat}" for stat in _claimed_stats(claim, plan)]
