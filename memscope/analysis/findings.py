@@ -7,11 +7,8 @@ from functools import cached_property
 from memscope.analysis.bounds import is_stated
 from memscope.analysis.criterion import Criterion, criterion_of, metric_of
 from memscope.analysis.intervals import Ratio
-from memscope.analysis.misses import Misses as Misses
-from memscope.analysis.misses import MissesByPlace as MissesByPlace
-from memscope.analysis.observed import (
-    kind_named,
-)
+from memscope.analysis.misses import Misses, MissesByPlace
+from memscope.analysis.observed import kind_named
 from memscope.analysis.points import DataPoint, Evaluation
 from memscope.analysis.provenance import runs_of
 from memscope.analysis.samples import has_tail

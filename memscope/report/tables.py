@@ -6,7 +6,8 @@ from math import isfinite, nan
 
 from memscope.analysis.bounds import bounded
 from memscope.analysis.criterion import criterion_of, has_deadline
-from memscope.analysis.findings import Misses, distinct_jobs
+from memscope.analysis.findings import distinct_jobs
+from memscope.analysis.misses import Misses
 from memscope.analysis.points import DataPoint, Evaluation
 from memscope.analysis.ragged import Ragged
 from memscope.analysis.source import Source

@@ -1,7 +1,7 @@
 """The variables of a dataset, and how one is read from a sample. Light to import."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -80,6 +80,10 @@ class Variable:
     def attributes(self) -> dict[str, str]:
         direction = {"better": self.better} if self.better else {}
         return {"units": self.units, "long_name": self.long_name, **direction}
+
+    def of_role(self, role: str) -> "Variable":
+        """The same for one activity, whose role begins its name."""
+        return replace(self, name=f"{role}_{self.name}", long_name=f"{self.long_name}: {role}")
 
     def read(
         self, value: Callable[[Observation], Value], when: Callable[[PlannedPoint], bool] = _always

@@ -83,6 +83,5 @@ def usage_readers(following: Iterable[str], *, of_writes: bool) -> list[Reader]:
     ]
     for role in following:
         for variable, value in variables.items():
-            own = replace(variable, name=f"{role}_{variable.name}", long_name=f"{variable.long_name}: {role}")
-            readers.append(own.read(partial(_of_a_role, role, variable, value)))
+            readers.append(variable.of_role(role).read(partial(_of_a_role, role, variable, value)))
     return readers

@@ -1,7 +1,6 @@
 """The variables that tell what the kernel granted to each partition, and what its monitors saw."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from memscope.isolation.resctrl.partitions import Partition
@@ -76,6 +75,6 @@ def granted_readers(partitions: Sequence[Partition], offer: Resctrl) -> list[Rea
     for partition in partitions:
         role = partition.role
         for variable, value in _of_a_partition(partition, offer):
-            own = replace(variable, name=f"{role}_{variable.name}", long_name=f"{variable.long_name}: {role}")
+            own = variable.of_role(role)
             found[own.name] = own.read(partial(_of_a_role, role, value))
     return list(found.values())
