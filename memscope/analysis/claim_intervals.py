@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from memscope.analysis.misses import rate_bounds
 from memscope.analysis.samples import Floats
 from memscope.analysis.source import Source
-from memscope.analysis.tails import Ends, percentile_bounds
+from memscope.analysis.tails import Ends, bounds_with_gaps
 from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.expression import Expression, Term, evaluate
 from memscope.campaign.statistic import can_state, is_percentile, share_below
@@ -27,6 +27,8 @@ class Part(NamedTuple):
     rounds: Floats
     sample_numbers: Indices
     source: Source
+    skipped_rounds: Indices
+    """The round of each release that was skipped, and so is not among the samples."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,12 @@ class Compared:
         return min(len(part.samples) for part in self.parts.values())
 
     @property
+    def skipped_share(self) -> float:
+        """Of the part that lacks the most of its releases."""
+        counts = ((len(part.skipped_rounds), len(part.samples)) for part in self.parts.values())
+        return max(skipped / max(1, skipped + ran) for skipped, ran in counts)
+
+    @property
     def is_stated(self) -> bool:
         """A percentile of too few samples is not, though one end of its interval may be known."""
         return not is_percentile(self.stat) or can_state(self.stat, self.fewest_samples)
@@ -66,7 +74,7 @@ class Compared:
             share = share_below(self.stat)
             return self._from_parts(
                 {
-                    term: percentile_bounds(each.samples, each.sample_rounds, share, risk)
+                    term: bounds_with_gaps(each.samples, each.sample_rounds, each.skipped_rounds, share, risk)
                     for term, each in self.parts.items()
                 }
             )

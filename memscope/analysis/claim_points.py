@@ -120,8 +120,16 @@ def _rows(result: Evaluated) -> list[_Row]:
     numbers = Ragged(result.rounds.counts, result.rounds.slots, result.rounds.slots.astype(float)).split()
     samples, source = result.samples, repeat(result.sides[0].source)
     columns = samples.split(), result.sample_rounds, result.rounds.split(), samples.split_slots()
-    parts = map(Part, result.value.tolist(), *columns, source)
+    parts = map(Part, result.value.tolist(), *columns, source, _skipped_rounds(result))
     return list(map(_Row, parts, numbers))
+
+
+def _skipped_rounds(result: Evaluated) -> list[Indices]:
+    """For each row. They count only for a result of one point, as each part of a formula is."""
+    side = max(result.sides, key=lambda each: each.skipped_share.sum())
+    skipped = side.source.skipped.take(side.numbers)
+    own = skipped.only(side.skipped_share[skipped.rows] > 0)
+    return [side.source.sample_rounds[slots] for slots in own.split_slots()]
 
 
 def _paired(rows: Sequence[_Row]) -> list[np.ndarray]:

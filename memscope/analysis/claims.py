@@ -18,8 +18,9 @@ from memscope.analysis.source import Source
 from memscope.analysis.states import is_published, state_note
 from memscope.campaign.claim import Claim
 from memscope.campaign.comparison import Comparison
-from memscope.campaign.statistic import samples_needed
+from memscope.campaign.statistic import is_percentile, samples_needed
 from memscope.inputs.units import fold
+from memscope.results.samples import what_it_takes
 from memscope.results.schema import Coordinate
 
 _SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -77,7 +78,7 @@ class Judgement:
     platform: str
     verdict: Verdict
     reason: str = ""
-    """Why it is unclear or skipped, as a clause without a full stop; otherwise empty."""
+    """Why it is unclear or skipped, and what its numbers leave out, as clauses without a full stop."""
     findings: tuple[Finding, ...] = ()
     """One for each point, the worst first. Of a range, that of the end which is nearer to failing."""
 
@@ -113,15 +114,15 @@ def judge(
         for comparison in claim.holds.comparisons:
             own = list(claimed_points(comparison, evaluation, source))
             if not own:
-                reason = f'it selects no measured point of the experiment "{source.experiment}"'
-                return Judgement(claim, platform, Verdict.UNCLEAR, reason)
+                return Judgement(claim, platform, Verdict.UNCLEAR, _why_no_point(comparison, source))
             points += [(source, comparison, point) for point in own]
     findings = _worst_at_each_point(points)
     if not in_any_state and (reason := _wrong_state(sources, used)):
         findings = tuple(replace(each, verdict=Verdict.UNCLEAR, reason=reason) for each in findings)
     elif claim.counts_deadlines and findings[0].verdict is Verdict.HOLDS and (reason := _late_jobs(used)):
         return Judgement(claim, platform, Verdict.UNCLEAR, reason, findings)
-    return Judgement(claim, platform, findings[0].verdict, findings[0].reason, findings)
+    reasons = filter(None, [findings[0].reason, _skipped_releases(point for *_, point in points)])
+    return Judgement(claim, platform, findings[0].verdict, "; ".join(reasons), findings)
 
 
 def evaluation_for(claim: Claim, sources: Sequence[Source], stat: str = "") -> Evaluation:
@@ -133,6 +134,18 @@ def exit_status(judgements: Iterable[Judgement]) -> int:
     """1 if a claim fails, and else 3 if one is unclear. Quotations do not count."""
     verdicts = {each.verdict for each in judgements if not each.claim.is_quotation}
     return 1 if Verdict.FAILS in verdicts else 3 if Verdict.UNCLEAR in verdicts else 0
+
+
+def _why_no_point(comparison: Comparison, source: Source) -> str:
+    lacking = (what_it_takes(term.name) for term in comparison.terms if not source.shape.offers(term.name))
+    reasons = [f'it selects no measured point of the experiment "{source.experiment}"', *lacking]
+    return "; ".join(dict.fromkeys(filter(None, reasons)))
+
+
+def _skipped_releases(points: Iterable[ClaimedPoint]) -> str:
+    if not (share := max(point.compared.skipped_share for point in points)):
+        return ""
+    return f"its times are of the jobs that ran, and up to {100 * share:.3g}% of the releases were skipped"
 
 
 def _wrong_state(sources: Sequence[Source], used: Sequence[Source]) -> str:
@@ -199,6 +212,8 @@ def _doubt(point: ClaimedPoint) -> str:
     if not compared.is_stated:
         needed, fewest = samples_needed(compared.stat), compared.fewest_samples
         return f"the {compared.stat} needs {needed:,} valid samples, and it has {fewest:,}"
+    if compared.skipped_share and is_percentile(compared.stat):
+        return f"the {compared.stat} of all releases may lie on either side of the bound"
     if compared.is_a_sample:
         return "no sample has crossed the bound, but another round well might"
     return "its interval includes the bound; more samples and rounds would narrow it"

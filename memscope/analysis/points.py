@@ -64,6 +64,7 @@ class DataPoint:
     """A curve's other variable."""
     failure: str = ""
     activity: str = ""
+    observed_cpu: int = -1
     short: bool = False
     """Most of its valid samples are too short to time."""
     lacks: tuple[str, ...] = ()
@@ -72,6 +73,8 @@ class DataPoint:
     """It joins points, whose samples come from more than one run."""
     joins_short: bool = False
     """It joins points, and one of them has samples that are too short to time."""
+    skipped_share: float = 0
+    """Of the releases behind a time, those that were skipped; the greatest, if it joins points."""
 
     @property
     def place(self) -> tuple[Coordinate, ...]:

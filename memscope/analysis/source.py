@@ -1,5 +1,6 @@
 """One dataset as the analyses read it: valid samples of a variable, at a selection."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -20,6 +21,7 @@ from memscope.analysis.ragged import Ragged
 from memscope.analysis.repeats import in_proportion
 from memscope.analysis.samples import Floats, flagged, is_emulated, left_out, preempted_jobs, shape_of
 from memscope.analysis.shape import Shape
+from memscope.campaign.quantities import MEMORY
 from memscope.results.listing import (
     ANY,
     OWNER,
@@ -33,10 +35,12 @@ from memscope.results.listing import (
 )
 from memscope.results.schema import FLAGS, INNER_DIMENSIONS, Coordinate
 from memscope.results.storage import present_points
-from memscope.results.variables import SHARED
+from memscope.results.variables import DEADLINE_MET, SHARED
 
 Where = Mapping[str, tuple[str, ...]]
 """For each coordinate, the values that a figure selects, as the campaign spells them."""
+TIMES_OF_A_RELEASE = ("response", "elapsed", "latency")
+"""Of a task's job or a wake-up. A release that was skipped has none of them."""
 
 
 class SampleMarks(NamedTuple):
@@ -112,6 +116,11 @@ class Source:
         return self.of_points(self.dataset.get(name, xr.DataArray("")))
 
     @cached_property
+    def observed_cpus(self) -> Indices:
+        """For each point, the first that was observed; -1 if that is not known."""
+        return self.of_points(self.dataset.get("observed_cpu", xr.DataArray(-1)))
+
+    @cached_property
     def has_jobs(self) -> Marks:
         """For each point, whether its samples are jobs."""
         return np.isin(self.texts("activity"), kinds_with_jobs())
@@ -124,6 +133,18 @@ class Source:
     def responses(self) -> Floats:
         """By the number of each sample; NaN for a release that was skipped."""
         return self.of_samples(self.dataset.get("response", xr.DataArray(np.nan)))
+
+    @cached_property
+    def skipped(self) -> Ragged:
+        """For each point, the valid releases that came while a job still ran. A slot is a sample's number."""
+
+        def has(name: str) -> Marks:
+            return ~np.isnan(self.of_samples(self.dataset.get(name, xr.DataArray(np.nan))))
+
+        released = has(DEADLINE_MET.name) | (has("time") & np.repeat(self.has_jobs, self._lengths))
+        ran = np.any([has(name) for name in TIMES_OF_A_RELEASE], axis=0)
+        slots = np.arange(len(released))
+        return Ragged(self._lengths, slots, slots * np.nan).only(released & ~ran & ~self.marks.left_out)
 
     @cached_property
     def deadlines(self) -> Floats:
@@ -174,6 +195,15 @@ class Source:
             self.of_samples(self._taken), np.cumsum(self._lengths) - self._lengths, dtype=int
         )
         return in_proportion(stored, self.measurements, taken, self.has_jobs)
+
+    def caches_of(self, cpu: int) -> dict[str, int]:
+        """Bytes by level. If that CPU's are not known, those that all the observed CPUs have alike."""
+        published = json.loads(self.dataset.attrs.get("machine") or "{}").get("caches", ())
+        own = {
+            f"L{each['level']}": each["size"] for each in published if each["size"] and cpu in each["cpus"]
+        }
+        alike = self.shape.outline.caches
+        return own or {name: size for name, size in alike.items() if name not in ("LLC", MEMORY)}
 
     def unit(self, name: str) -> str:
         units = str(self.dataset[name].attrs.get("units", "")) if name in self.shape.variables else ""

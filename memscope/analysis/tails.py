@@ -174,3 +174,22 @@ def percentile_bounds(samples: Floats, rounds: Indices, share: float, risk: floa
         with np.errstate(over="ignore"):
             ends += (float(np.exp(sign * end)) if as_factors else sign * end for end in further)
     return max(min(ends), 0) if samples.min() >= 0 else min(ends), max(ends)
+
+
+def bounds_with_gaps(samples: Floats, rounds: Indices, gaps: Indices, share: float, risk: float) -> Ends:
+    """As `percentile_bounds`, where further samples have no value. `gaps` has the round of each of those.
+
+    Each end takes them to lie beyond all the others, on its own side.
+    """
+    if not len(gaps):
+        return percentile_bounds(samples, rounds, share, risk)
+
+    def if_they_were(value: float) -> Ends:
+        return percentile_bounds(
+            np.append(samples, np.full(len(gaps), value)), np.append(rounds, gaps), share, risk
+        )
+
+    least, greatest = np.nextafter(samples.min(), -inf), np.nextafter(samples.max(), inf)
+    low, high = if_they_were(least)[0], if_they_were(greatest)[1]
+    floor = 0 if samples.min() >= 0 else -inf
+    return low if low > least else floor, high if high < greatest else inf

@@ -11,7 +11,7 @@ from memscope.analysis.places import Places
 from memscope.analysis.provenance import runs_of
 from memscope.analysis.ragged import Ragged, in_common
 from memscope.analysis.samples import Floats
-from memscope.analysis.source import Column, Source
+from memscope.analysis.source import TIMES_OF_A_RELEASE, Column, Source
 from memscope.campaign.expression import Expression, Term, evaluate
 from memscope.results.listing import Indices, Marks
 from memscope.results.schema import INNER_DIMENSIONS
@@ -51,9 +51,12 @@ class Side(NamedTuple):
     line_equivalent: Marks
     short_share: Floats
     """Of its valid samples, those that are too short to time."""
+    skipped_share: Floats
+    """Of its releases, those that the term says nothing of, since they were skipped."""
 
     def take(self, rows: Indices) -> "Side":
-        return Side(self.source, self.numbers[rows], self.line_equivalent[rows], self.short_share[rows])
+        columns = (self.numbers, self.line_equivalent, self.short_share, self.skipped_share)
+        return Side(self.source, *(column[rows] for column in columns))
 
 
 class Read(NamedTuple):
@@ -103,6 +106,8 @@ class Evaluated:
         columns = {
             "line_equivalent": np.any([side.line_equivalent for side in self.sides], axis=0),
             "visit_ids": np.full(len(self.value), ""),
+            "observed_cpu": first.source.observed_cpus[first.numbers],
+            "skipped_share": np.max([side.skipped_share for side in self.sides], axis=0),
         }
         if self.of_one_point:
             for name in ("visit_ids", "failure", "activity"):
@@ -134,7 +139,14 @@ def read(source: Source, name: str, column: Column, tally: Tally) -> Read:
     jobs = np.where(source.has_jobs[numbers], taken.counts, 0)
     tally.add(source, numbers, (taken.counts - valid.counts, taken.counts, preempted, jobs))
     short = valid.count(source.marks.short[valid.slots])
-    side = Side(source, numbers, source.line_equivalent(name)[numbers], short / np.maximum(valid.counts, 1))
+    skipped = source.skipped.counts[numbers] if name in TIMES_OF_A_RELEASE else np.zeros_like(numbers)
+    side = Side(
+        source,
+        numbers,
+        source.line_equivalent(name)[numbers],
+        short_share=short / np.maximum(valid.counts, 1),
+        skipped_share=skipped / np.maximum(valid.counts + skipped, 1),
+    )
     failed = source.texts("failure")[numbers] != ""
     rows = np.flatnonzero((taken.counts > 0) | failed | column.of_observed_cpu)
     return Read(places.take(rows).numbered(), valid.take(rows), side.take(rows))

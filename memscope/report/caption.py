@@ -1,6 +1,6 @@
 """The caption of a figure: its fixed settings, its statistic, and warnings about its data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from memscope.activities.kind import kinds
 from memscope.analysis.points import DataPoint, Evaluation
@@ -12,8 +12,11 @@ from memscope.campaign.expression import terms
 from memscope.campaign.figure import Figure
 from memscope.campaign.statistic import CONFIDENCE, is_percentile, samples_needed
 from memscope.report.channels import Channel
+from memscope.report.criterion_words import skipped_note
 from memscope.report.kind import Kind
 from memscope.report.labels import Labels, counted, one_line
+from memscope.results.samples import what_it_takes
+from memscope.results.variables import LATENCY_CYCLES
 
 STAT_WORDS = {"min": "minimum", "max": "observed maximum"}
 
@@ -28,8 +31,10 @@ def caption(
 ) -> tuple[str, ...]:
     notes = (
         _fixed_settings(points, channels, figure, sources),
-        _differing_settings(points, channels),
+        _differing_settings(points, channels, figure),
         _statistic_note(points, kind, figure.stat),
+        skipped_note(points),
+        *_variable_notes(figure, sources),
         *_cautions(points, evaluation, sources, figure),
     )
     return tuple(filter(None, notes))
@@ -70,14 +75,18 @@ def _fixed_settings(
     return f"{text[0].upper()}{text[1:]}." if text else ""
 
 
-def _differing_settings(points: Sequence[DataPoint], channels: Mapping[str, Channel]) -> str:
+def _differing_settings(points: Sequence[DataPoint], channels: Mapping[str, Channel], figure: Figure) -> str:
     """States the settings that differ between the figure's datasets and that no channel shows."""
     shown = {name for channel in channels.values() for name in channel.names}
     firsts = list({point.source: point for point in reversed(points)}.values())[::-1]
     origin = [name for name in ("platform", "experiment") if len({p.keys.get(name) for p in firsts}) > 1]
     labels, sentences = Labels.of(point.source for point in firsts), []
-    for name in _worth_stating():
-        holders = [p for p in firsts if name in p.keys and name in p.source.shape.outline.constants]
+    # One selected value, such as "LLC", may stand for another number on each machine.
+    pinned = [name for name, values in figure.where if len(values) == 1]
+    for name in dict.fromkeys([*_worth_stating(), RoleAndKey(STRESS, "size").name, *pinned]):
+        holders = [
+            p for p in firsts if name in p.keys and name in (*pinned, *p.source.shape.outline.constants)
+        ]
         if name not in shown and len({point.keys[name] for point in holders}) > 1:
             each = (
                 f"{labels.value(name, p.keys[name])} ({labels.describe(p.keys, origin[:1])})" for p in holders
@@ -108,6 +117,16 @@ def _statistic_note(points: Sequence[DataPoint], kind: Kind, stat: str) -> str:
     if is_percentile(stat):
         return f"{opening}; {kind.spread} its {CONFIDENCE:.0%} interval."
     return f"{opening}; {kind.spread} the range over {max(len(p.rounds) for p in points)} rounds."
+
+
+def _variable_notes(figure: Figure, sources: Sequence[Source]) -> Iterator[str]:
+    """Which clock the cycles are of, and why a dataset lacks a variable."""
+    for name in dict.fromkeys(term.name for quantity in figure.y for term in terms(quantity.expression)):
+        lacking = [source for source in sources if not source.shape.offers(name)]
+        if name == LATENCY_CYCLES.name and len(lacking) < len(sources):
+            yield "Cycles are of the clock that was measured, without load, before and after each visit."
+        if lacking and (reason := what_it_takes(name)):
+            yield one_line(f"On {', '.join(dict.fromkeys(each.platform for each in lacking))}: {reason}.")
 
 
 def _cautions(

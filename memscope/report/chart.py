@@ -24,6 +24,8 @@ class Chart:
     """For the points that show a time of jobs or wake-ups."""
     deadlines: Mapping[DataPoint, float] = field(default_factory=dict)
     resolutions: Mapping[DataPoint, float] = field(default_factory=dict)
+    low_tails: frozenset[str] = frozenset()
+    """The labels of the quantities whose tail of interest is the low one."""
 
     def deadline(self, point: DataPoint) -> float:
         """In the unit that is shown; NaN if none bears on the point's quantity."""

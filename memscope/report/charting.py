@@ -10,13 +10,14 @@ from memscope.analysis.points import DataPoint, Estimate, Evaluation
 from memscope.analysis.source import Source
 from memscope.campaign.expression import Term, terms, unit_of
 from memscope.campaign.figure import Figure, Quantity
-from memscope.campaign.statistic import is_percentile, samples_needed
+from memscope.campaign.statistic import is_percentile, samples_needed, share_below
 from memscope.errors import InputError, suggest
 from memscope.inputs.units import fold
+from memscope.report.boards import dates_note, with_all_stressors_alike
 from memscope.report.caption import STAT_WORDS, caption
 from memscope.report.chart import Chart
 from memscope.report.kinds import find_kind
-from memscope.report.labels import Labels, Unit, name_label, one_line, readable_unit
+from memscope.report.labels import Labels, Unit, label_without_unit, one_line, readable_unit
 from memscope.report.layout import lay_out
 from memscope.report.marking import Jobs, Timings, jobs_at, timings_at
 from memscope.report.marking_words import clock_notes, clock_warnings, job_notes
@@ -56,6 +57,7 @@ def make_chart(plan: FigurePlan, sources: Sequence[Source]) -> Chart:
         shown[label] = quantity, unit
         points += [_as_shown(point, label, unit) for point in own]
     pinned = [name for name, values in where.items() if len(values) == 1]
+    measured, (points, all_stressors) = points, with_all_stressors_alike(points)
     points, channels = lay_out(kind, plan.placed, points, pinned)
     x_label = ""
     if across:
@@ -66,7 +68,21 @@ def make_chart(plan: FigurePlan, sources: Sequence[Source]) -> Chart:
         if is_percentile(figure.stat):
             points = [replace(point, x=Estimate(point.x.value)) for point in points]
     notes = caption(figure, kind, points, channels, evaluation, sources)
-    return _marked(Chart(figure, points, channels, x_label, notes), shown, evaluation)
+    notes += tuple(filter(None, [all_stressors, dates_note(points)]))
+    low_tails = frozenset(label for label, (quantity, _) in shown.items() if _has_low_tail(quantity, sources))
+    chart = Chart(figure, points, channels, x_label, notes, low_tails=low_tails)
+    return _marked(chart, measured, shown, evaluation)
+
+
+def _has_low_tail(quantity: Quantity, sources: Sequence[Source]) -> bool:
+    """The tail is the one that the experiment's `stat` lies in, and else that of the worse values."""
+    name = quantity.expression.name if isinstance(quantity.expression, Term) else ""
+    if (source := next((each for each in sources if name in each.shape.variables), None)) is None:
+        return False
+    criterion = criterion_of(source, name)
+    if is_percentile(criterion.stat):
+        return share_below(criterion.stat) < 0.5
+    return criterion.stat == "min" or (criterion.stat != "max" and criterion.better == "higher")
 
 
 def _with_interval(point: DataPoint, *, relative: bool) -> DataPoint:
@@ -91,16 +107,25 @@ def _judged_by(figure: Figure, sources: Sequence[Source]) -> str:
     return stats.pop() if len(stats) == 1 else "median"
 
 
-def _marked(chart: Chart, shown: Mapping[str, tuple[Quantity, Unit]], evaluation: Evaluation) -> Chart:
-    """Adds the deadlines, the late jobs and the clock's limits. `shown` is by each quantity's label."""
+def _marked(
+    chart: Chart,
+    measured: Sequence[DataPoint],
+    shown: Mapping[str, tuple[Quantity, Unit]],
+    evaluation: Evaluation,
+) -> Chart:
+    """Adds the deadlines, the late jobs and the clock's limits.
+
+    `measured` has the chart's points with their datasets' own keys. `shown` is by each quantity's label.
+    """
+    drawn = dict(zip(measured, chart.points, strict=True))
     jobs: dict[DataPoint, Jobs] = {}
     timings: dict[DataPoint, Timings] = {}
     deadlines: dict[DataPoint, float] = {}
     resolutions: dict[DataPoint, float] = {}
     for label, (quantity, unit) in shown.items():
-        points = [point for point in chart.points if point.keys["quantity"] == label]
-        own_jobs = jobs_at(points, quantity, evaluation)
-        own_timings = timings_at(points, quantity, evaluation)
+        points = [point for point in measured if point.keys["quantity"] == label]
+        own_jobs = {drawn[point]: each for point, each in jobs_at(points, quantity, evaluation).items()}
+        own_timings = {drawn[point]: each for point, each in timings_at(points, quantity, evaluation).items()}
         jobs, timings = jobs | own_jobs, timings | own_timings
         if chart.figure.relative_to:
             continue
@@ -162,13 +187,17 @@ def _axis_label(
         return one_line(quantity.label)
     expression, name = quantity.expression, quantity.text
     if isinstance(expression, Term):
-        known = is_own_variable(expression.name)
-        name = _SHORT_NAMES.get(expression.name, name_label(expression.name) if known else expression.name)
+        name = (
+            label_without_unit(expression.name, unit) if is_own_variable(expression.name) else expression.name
+        )
+        name = _SHORT_NAMES.get(expression.name, name)
         if expression.selection:
             selected = {coordinate: values[0] for coordinate, values in expression.selection}
             name += f" at {Labels.of(sources).describe(selected, selected)}"
     if unit and points and all(point.line_equivalent for point in points):
         name = f"line-equivalent {name}"
+    if is_percentile(figure.stat) and any(point.skipped_share for point in points):
+        name += " of the jobs that ran"
     if figure.stat != "median":
         name = f"{STAT_WORDS.get(figure.stat, figure.stat)} {name}"
     if figure.relative_to:

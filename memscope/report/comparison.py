@@ -25,6 +25,7 @@ from memscope.report.comparison_words import (
     method,
     most_important,
 )
+from memscope.report.criterion_words import skipped_note
 from memscope.report.labels import Labels, counted, one_line
 from memscope.report.machine import MEASURED, machine_facts
 from memscope.results.schema import FLAGS
@@ -105,6 +106,10 @@ def _omissions(comparison: Comparison, pairing: Pairing) -> Iterator[str]:
     causes = {"with the same records in A and B": comparison.shared, "only in B": comparison.new}
     if points := [f"{counted(count, 'point')} {cause}" for cause, count in causes.items() if count]:
         yield f"Not judged: {'; '.join(points)}."
+    pairs = [change.pair for change in comparison.changes]
+    for side, own in {"A": (pair.before for pair in pairs), "B": (pair.after for pair in pairs)}.items():
+        if note := skipped_note(own):
+            yield f"{side}: {note}"
     if comparison.without_tail:
         yield (
             f"The {WITH_A_DEADLINE} of {counted(comparison.without_tail, 'point')} with a deadline"

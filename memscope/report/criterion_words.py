@@ -1,11 +1,12 @@
 """What an experiment is judged by, in the words that tables and sentences share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import isfinite
 
 from memscope.analysis.bounds import Bounded
 from memscope.analysis.criterion import has_deadline
 from memscope.analysis.findings import Contrast
+from memscope.analysis.points import DataPoint
 from memscope.analysis.source import Source
 from memscope.campaign.experiment import TIMES_OF_A_JOB
 from memscope.campaign.statistic import WITH_A_DEADLINE, samples_needed
@@ -54,6 +55,16 @@ def lack_of_samples(source: Source, settings: Sequence[Contrast]) -> list[str]:
             f" a task with a deadline is judged by its {WITH_A_DEADLINE}."
         ]
     return []
+
+
+def skipped_note(points: Iterable[DataPoint]) -> str:
+    """A sentence if any of these times leaves out releases that were skipped."""
+    if not (share := max((point.skipped_share for point in points), default=0)):
+        return ""
+    return (
+        f"Times are only of the jobs that ran, which flatters them: up to {percent(share)} of a point's"
+        " releases were skipped."
+    )
 
 
 def servers_note(source: Source, settings: Sequence[Contrast]) -> str:

@@ -15,13 +15,22 @@ from memscope.analysis.points import DataPoint
 from memscope.analysis.source import Source
 from memscope.report.criterion_words import (
     lack_of_samples,
+    percent,
     servers_note,
     stat_label,
     with_interval,
     with_stat,
 )
 from memscope.report.deadlines import deadline_verdicts
-from memscope.report.labels import Labels, Unit, evenly, name_label, one_line, readable_unit
+from memscope.report.labels import (
+    Labels,
+    Unit,
+    evenly,
+    label_without_unit,
+    name_label,
+    one_line,
+    readable_unit,
+)
 from memscope.report.lateness import lateness_lines
 from memscope.report.state_words import state_line
 from memscope.report.validity import validity_warnings
@@ -88,7 +97,7 @@ def _subject(
 ) -> str:
     parts = []
     for name, unit in units.items():
-        part = f"{name_label(name)} in {unit.name}" if unit.name else name_label(name)
+        part = f"{label_without_unit(name, unit.name)} in {unit.name}" if unit.name else name_label(name)
         if name == "bandwidth" and any(point.line_equivalent for _, point in points):
             part = f"line-equivalent {part}"
         parts.append(with_stat(part, stats[name]))
@@ -227,7 +236,12 @@ def _longest(points: Iterable[DataPoint]) -> float:
 def _estimate(setting: Contrast, point: DataPoint | None, units: Mapping[str, Unit]) -> str:
     if point is None or point.missing:
         return "missing" if point else "–"
-    y, unit = point.y, units[setting.variable]
+    text = _statistic(setting, point, units[setting.variable])
+    return f"{text}\n{percent(point.skipped_share)} skipped" if point.skipped_share else text
+
+
+def _statistic(setting: Contrast, point: DataPoint, unit: Unit) -> str:
+    y = point.y
     if point in setting.too_few:
         return f"too few samples\nmedian {unit.amount(y.value)}"
     if setting.criterion.stat != "median":

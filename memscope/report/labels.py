@@ -77,6 +77,11 @@ def name_label(name: str) -> str:
     return one_line(" ".join("CPU" if word == "cpu" else word for word in name.split("_")))
 
 
+def label_without_unit(name: str, unit: str) -> str:
+    """For a variable whose unit is stated beside it: `latency_cycles` as `latency`."""
+    return name_label(name.removesuffix(f"_{unit}") if unit else name)
+
+
 @dataclass(frozen=True)
 class Labels:
     """Names coordinates and their values, as their keys declare."""

@@ -7,11 +7,10 @@ from math import isnan, nan
 from memscope.activities.load_times import CLOCK_COST, CLOCK_STEP, LOAD_LATENCY
 from memscope.analysis.observed import kinds_with_jobs
 from memscope.analysis.points import DataPoint, Evaluation
+from memscope.analysis.source import TIMES_OF_A_RELEASE
 from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.expression import Term
 from memscope.campaign.figure import Quantity
-
-_TIMES_OF_A_RELEASE = ("response", "elapsed", "latency")
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def _beside(
 def jobs_at(points: Sequence[DataPoint], quantity: Quantity, evaluation: Evaluation) -> dict[DataPoint, Jobs]:
     """Empty unless the quantity is a time of jobs or wake-ups. `points` are what `evaluation` gave for it."""
     term, with_jobs = quantity.expression, kinds_with_jobs()
-    if not isinstance(term, Term) or term.name not in _TIMES_OF_A_RELEASE:
+    if not isinstance(term, Term) or term.name not in TIMES_OF_A_RELEASE:
         return {}
     points = [p for p in points if p.activity in with_jobs or DEADLINE_MET in p.source.shape.variables]
     if not points:

@@ -13,7 +13,6 @@ from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from memscope.analysis.points import DataPoint
-from memscope.campaign.quantities import MEMORY
 from memscope.report.channels import Channel
 from memscope.report.chart import Chart
 from memscope.report.deadline_marks import deadlines_in_reach, label_late_jobs, mark_deadlines
@@ -301,8 +300,10 @@ class Panel:
 
     @cached_property
     def caches(self) -> tuple[tuple[str, int], ...] | None:
-        """The observed CPU's caches and their sizes; None if the panel shows machines that differ."""
-        found = set(map(_caches, {point.source: point for point in self.points}.values()))
+        """The observed CPU's caches and their sizes; None if the panel shows CPUs that differ in them."""
+        found = set(
+            map(_caches, {(point.source, point.observed_cpu): point for point in self.points}.values())
+        )
         return found.pop() if len(found) == 1 else None
 
     def _mark_caches(self, smallest: float, largest: float) -> None:
@@ -316,7 +317,7 @@ class Panel:
                 sizes = [size for _, size in caches if smallest <= size <= largest]
                 heights = [0.99 - 0.025 * step] * len(sizes)
                 self.axes.plot(sizes, heights, "v", ms=3.5, color=colour, transform=top, clip_on=False)
-            self.notes.append("Triangles at the top mark the sizes of each machine's caches.")
+            self.notes.append("Triangles at the top mark the sizes of each observed CPU's caches.")
 
     def mark_missing(self, places: Sequence[float]) -> None:
         """Draws a cross on the x axis for each point that has no value."""
@@ -327,8 +328,7 @@ class Panel:
 
 
 def _caches(point: DataPoint) -> tuple[tuple[str, int], ...]:
-    sizes = point.source.shape.outline.caches
-    return tuple((name, size) for name, size in sizes.items() if name not in ("LLC", MEMORY))
+    return tuple(point.source.caches_of(point.observed_cpu).items())
 
 
 def _tick(value: float) -> str:

@@ -65,6 +65,7 @@ def _remark(setting: Contrast) -> str:
         "missing": any(point.missing for point in setting.points),
         "too few samples": setting.too_few,
         "too short to time": setting.too_short,
+        "skipped releases": any(point.skipped_share for point in setting.points),
         "may be noise": setting.slowdown and setting.slowdown.may_be_noise,
         "spans runs": setting.spans_runs,
     }

@@ -14,8 +14,8 @@ from memscope.analysis.source import Source
 from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.figure import Quantity
 from memscope.campaign.statistic import CONFIDENCE, can_state, samples_needed
-from memscope.report.criterion_words import percent, stat_label
-from memscope.report.labels import Labels, name_label, readable_unit
+from memscope.report.criterion_words import percent, skipped_note, stat_label
+from memscope.report.labels import Labels, label_without_unit, readable_unit
 from memscope.report.marking import jobs_at
 from memscope.report.marking_words import late_in_other_states
 
@@ -73,7 +73,7 @@ def statistics_table(source: Source, variable: str) -> Table:
         [f"{n:,}", *(unit.number(columns[stat][row] if can_state(stat, n) else nan) for stat in columns)]
         for row, n in enumerate(counts)
     )
-    caption = name_label(variable) + (f" ({unit.name})" if unit.name else "")
+    caption = label_without_unit(variable, unit.name) + (f" ({unit.name})" if unit.name else "")
     if lines := sum(point.line_equivalent for point in points):
         caption += ", line-equivalent" + ("" if lines == len(points) else ' at width "line"')
     fewest = min(filter(None, counts), default=1)
@@ -84,7 +84,7 @@ def statistics_table(source: Source, variable: str) -> Table:
     )
     needs = ", ".join(lacking)
     note = needs and f"A percentile is left out where it has too few samples: it takes {needs}."
-    return table_of(caption, points, ["samples", *stated], numbers, note)
+    return table_of(caption, points, ["samples", *stated], numbers, f"{note} {skipped_note(points)}".strip())
 
 
 def _miss_rate(misses: Misses) -> str:
@@ -124,6 +124,6 @@ def deadline_table(source: Source) -> Table | None:
         ["jobs", "deadline", stat_label(stat), "longest", "margin", "late", "skipped", "miss rate"],
         map(row, points[:MOST_ROWS]),
         "The margin is the deadline less the longest response that was observed, which is no bound. Skipped"
-        " releases are among the late ones, and have no response. Each ≤ is the upper end"
+        " releases are among the late ones; the times are only of the jobs that ran. Each ≤ is the upper end"
         f" of a {CONFIDENCE:.0%} interval. {late_in_other_states([source])}".strip(),
     )

@@ -33,7 +33,7 @@ def _tail_variable(outline: Outline) -> str:
         return LOAD_LATENCY.name
     if RoleAndKey(OBSERVED, "wakeup") in outline.keys.values():
         return "latency"
-    if is_percentile(outline.stat) or outline.stat == "max":
+    if is_percentile(outline.stat) or outline.stat in ("min", "max"):
         return _usual_variables(Shape(outline, outline.variables), of_samples=False)[0]
     return ""
 

@@ -12,6 +12,7 @@ from memscope.analysis.samples import flagged, left_out, preempted_jobs, unstres
 from memscope.analysis.source import Source
 from memscope.campaign.figure import Quantity
 from memscope.inputs.units import format_size
+from memscope.report.criterion_words import skipped_note
 from memscope.report.labels import counted, one_line
 from memscope.report.state_words import state_warnings
 from memscope.report.summary import MainPoints, describe_place, measured_once
@@ -59,6 +60,7 @@ def validity_warnings(source: Source, points: MainPoints) -> list[str]:
         )
     if lone := sum(point.lost_its_spread for _, point in points):
         warnings.append(f"Only one valid round, and so no spread, for {counted(lone, 'point')}.")
+    warnings += filter(None, [skipped_note(point for _, point in points)])
     warnings += _kept_samples(source, taken)
     if wide := sum(point.y.high - point.y.low > _WIDE * abs(point.y.value) for _, point in points):
         warnings.append(f"Rounds differ by over {_WIDE:.0%} at {wide:,} of {counted(len(points), 'point')}.")

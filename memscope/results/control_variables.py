@@ -1,7 +1,9 @@
-"""The variables that give each sample the controls of its visit."""
+"""The variables that give each sample the controls of its visit, and those that follow from them."""
+
+from math import isnan
 
 from memscope.results.controls import typical
-from memscope.results.variables import PlannedPoint, Reader, Variable
+from memscope.results.variables import LATENCY_CYCLES, Observation, PlannedPoint, Reader, Value, Variable
 
 
 def _reader(name: str, units: str, meaning: str) -> Reader:
@@ -18,3 +20,16 @@ CONTROLS = (
     _reader("clock", "MHz", "clock of the observed CPU"),
     _reader("memory_clock", "MHz", "clock of the memory"),
 )
+
+
+def in_cycles(latency: Reader) -> Reader:
+    """For a loop's latency. The controls measure the clock of one CPU, which says nothing of another's."""
+
+    def value(sample: Observation) -> Value:
+        time = latency.value(sample)
+        if not isinstance(time, float) or isnan(time) or len(sample.loops) > 1:
+            return None
+        megahertz = typical("clock", sample.record.get("around", ()))
+        return time * megahertz / 1000 if megahertz else None
+
+    return LATENCY_CYCLES.read(value, lambda at: latency.when(at) and len(at.observed.cpus) == 1)

@@ -68,6 +68,12 @@ def is_own_variable(name: str) -> bool:
     return name in own_variables() or name.endswith(of_mechanisms)
 
 
+def what_it_takes(name: str) -> str:
+    """Why a dataset may lack this variable, as a clause; empty if there is nothing to say."""
+    variable = own_variables().get(name)
+    return f"{name} takes {variable.takes}" if variable and variable.takes else ""
+
+
 def observed_kind(record: PointRecord) -> ActivityKind:
     observed = (program["kind"] for program in record.get("programs", ()) if program["role"] == OBSERVED)
     return kinds()[next(observed, ACCESS)]

@@ -75,6 +75,8 @@ class Variable:
     """Its dimensions within a sample."""
     in_every_dataset: bool = False
     """It is NaN where no point has it. Any other is left out there."""
+    takes: str = ""
+    """What a point must have for it, in words, where a user may wonder why it is absent."""
 
     @property
     def attributes(self) -> dict[str, str]:
@@ -105,6 +107,13 @@ ACCESSES = Variable("accesses", "1", "accesses made", in_every_dataset=True)
 BYTES = Variable("bytes", "B", "bytes moved", in_every_dataset=True)
 BANDWIDTH = Variable("bandwidth", "MB/s", "bandwidth", "higher", in_every_dataset=True)
 LATENCY = Variable("latency", "ns", "latency", "lower", in_every_dataset=True)
+LATENCY_CYCLES = Variable(
+    "latency_cycles",
+    "cycles",
+    "latency, by the observed CPU's clock before and after the visit",
+    "lower",
+    takes="a chase or a ping-pong with one observed CPU, and records that hold that CPU's measured clock",
+)
 CPU_BANDWIDTH = Variable(
     "cpu_bandwidth", "MB/s", "bandwidth of each CPU", along=("cpu",), in_every_dataset=True
 )

@@ -1,17 +1,21 @@
 """Deadlines, misses and percentiles in figures and tables, from made-up jobs."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import xarray as xr
 
 from memscope.analysis.source import Source
+from memscope.report.canvas import render
 from memscope.report.charting import make_chart
 from memscope.report.kinds.exceedance import above
 from memscope.report.kinds.violin import density
+from memscope.report.style import house_style
 from memscope.report.tables import deadline_table, statistics_table
 from memscope.results.schema import DATASET_FORMAT
 from tests.report.painted import assert_legible, words
-from tests.report.synthetic import chart, contention, plans
+from tests.report.synthetic import chart, contention, dataset, plans
 
 MS = 1e6
 
@@ -46,7 +50,9 @@ def test_a_task_gets_its_99th_percentile_and_its_tail_by_default(tmp_path):
         "e": "bar",
         "e-exceedance": "exceedance",
     }
-    assert {point.keys["quantity"] for point in charts["e"].points} == {"p99 response time (ms)"}
+    assert {point.keys["quantity"] for point in charts["e"].points} == {
+        "p99 response time of the jobs that ran (ms)"
+    }
     assert [point.y.value for point in charts["e"].points] == pytest.approx([1.198, 3])
     assert "whiskers span its 95% interval" in " ".join(charts["e"].notes)
 
@@ -80,6 +86,31 @@ def test_an_exceedance_curve_ends_at_the_share_of_the_skipped_releases(drawn):
     assert page.axes[0].get_yscale() == "log"
     assert curve[-1].tolist() == pytest.approx([page.axes[0].get_xlim()[1], 10])
     assert curve[curve[:, 0] < 2][-1, 1] == pytest.approx(40)
+
+
+def dipping_reader(**attrs):
+    """Of 500 samples, ten have 1,000 MB/s and the others 5,000."""
+    data = dataset({"stressors": [0]}, rounds=5, bandwidth=lambda **_: 5000, attrs=attrs)
+    data = data.isel(sample=np.arange(500) % 15)
+    data["bandwidth"][0, :10] = 1000
+    return data
+
+
+@pytest.mark.parametrize(
+    ("stat", "side", "share"), [("p1", "below", 2), ("min", "below", 2), ("p99", "above", 98)]
+)
+def test_the_default_exceedance_figure_shows_the_tail_that_the_stat_lies_in(tmp_path, stat, side, share):
+    with house_style():
+        (axes,) = render(default_charts(tmp_path, dipping_reader(stat=stat))["e-exceedance"]).axes
+    (curve,) = axes.collections[0].get_segments()
+    assert axes.get_ylabel() == f"share of the samples {side} (%)"
+    between = [y for (x, y), (then, _) in pairwise(curve) if {x, then} == {1000, 5000}]
+    assert between == [pytest.approx(share)]
+
+
+def test_without_a_stat_the_tail_is_that_of_the_worse_values(tmp_path):
+    assert chart(tmp_path, 'kind = "exceedance"', dipping_reader()).low_tails == {"bandwidth (MB/s)"}
+    assert not chart(tmp_path, 'kind = "exceedance"', jobs()).low_tails
 
 
 def test_the_margin_is_shown_where_no_job_is_late(drawn):

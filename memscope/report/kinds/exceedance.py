@@ -1,4 +1,4 @@
-"""The share of each point's samples that lie above a value, on a logarithmic axis: the tail."""
+"""The share of each point's samples that lie beyond a value, on a logarithmic axis: the tail."""
 
 from __future__ import annotations
 
@@ -30,6 +30,12 @@ def above(samples: Floats, skipped: int) -> tuple[Floats, Floats]:
     from_the_top = np.geomspace(1, len(values), _MOST_STEPS).round().astype(int)
     kept = np.unique(len(values) - from_the_top)
     return values[kept], shares[kept]
+
+
+def below(samples: Floats, skipped: int) -> tuple[Floats, Floats]:
+    """As `above`, for the low tail: falling values, each with the percentage that lies below it."""
+    values, shares = above(-samples, 0)
+    return -values, shares * len(samples) / (len(samples) + skipped)
 
 
 def _skipped(panel: Panel, point: DataPoint) -> int:
@@ -98,6 +104,22 @@ def _mark_misses(panel: Panel) -> None:
             )
 
 
+def _steps(panel: Panel, point: DataPoint, floor: float, *, low_tail: bool) -> list[tuple[float, float]]:
+    """From the edge of the panel at which all samples lie beyond, to the end of the tail."""
+    import numpy as np
+
+    (left, right), skipped = panel.axes.get_xlim(), _skipped(panel, point)
+    values, shares = (below if low_tail else above)(point.samples, skipped)
+    edge, whole = (right, 100 * (1 - skipped / (len(point.samples) + skipped))) if low_tail else (left, 100)
+    across = np.repeat(np.maximum(values, left), 2)
+    heights = np.repeat([whole, *np.maximum(shares, floor)], 2)[1:-1]
+    steps = [(edge, whole), *zip(across.tolist(), heights.tolist(), strict=True)]
+    if skipped and not low_tail:
+        steps.append((right, heights[-1]))
+        panel.notes.append("A curve with skipped releases runs off to the right.")
+    return steps
+
+
 def draw(panel: Panel) -> None:
     import numpy as np
 
@@ -107,29 +129,26 @@ def draw(panel: Panel) -> None:
     log = _is_logarithmic(panel) and bool((everything > 0).any())
     shown = everything[everything > 0] if log else everything
     ends = [shown.min(), shown.max()] if len(shown) else [0, 1]
-    if log and len(shown) < len(everything):
+    low_tail = panel.chart.low_tails.issuperset(panel.quantities)
+    if log and len(shown) < len(everything) and not low_tail:
         panel.notes.append("A curve with values of 0 or less begins below 100%.")
     panel.samples_axis(*ends, log=log)
-    left, right = panel.axes.get_xlim()
     most = max((len(point.samples) + _skipped(panel, point) for point in panel.peers), default=1)
     floor = min(100 / most, 10) / 2.5
     top = 100 * (100 / floor) ** 0.09
-    curves = []
-    for series in panel.series:
-        for point in (point for point in series.points if not point.missing):
-            values, shares = above(point.samples, _skipped(panel, point))
-            across = np.repeat(np.maximum(values, left), 2)
-            heights = np.repeat([100, *np.maximum(shares, floor)], 2)[1:-1]
-            steps = [(left, 100), *zip(across.tolist(), heights.tolist(), strict=True)]
-            if _skipped(panel, point):
-                steps.append((right, heights[-1]))
-                panel.notes.append("A curve with skipped releases runs off to the right.")
-            curves.append(Stroke(steps, series.colour, series.dashes))
+    curves = [
+        Stroke(_steps(panel, point, floor, low_tail=low_tail), series.colour, series.dashes)
+        for series in panel.series
+        for point in series.points
+        if not point.missing
+    ]
     stroke(panel.axes, curves, 0.6 if panel.crowded else 1.2)
-    panel.axes.set(yscale="log", ylim=(floor, top), ylabel="share of the samples above (%)")
+    label = f"share of the samples {'below' if low_tail else 'above'} (%)"
+    panel.axes.set(yscale="log", ylim=(floor, top), ylabel=label)
     panel.number_ticks(panel.axes.yaxis, floor, top, log=True)
     panel.axes.yaxis.grid(True)
-    _mark_misses(panel)
+    if not low_tail:
+        _mark_misses(panel)
     _mark_margin(panel)
 
 
