@@ -59,7 +59,8 @@ def _switch(value: object) -> bool:
     return one_of("setting", "false", "true")(value) == "true"
 
 
-CPUS = Key(_cpus, step=1, every=("each", one_of("group of CPUs", "cpu", "cluster", "node")), by_machine=True)
+_GROUP = one_of("group of CPUs", "cpu", "cluster", "core-type", "node")
+CPUS = Key(_cpus, step=1, every=("each", _GROUP), by_machine=True)
 SWITCH = Key(_switch)
 POOL = Key(_pool, every=("kind", fold), by_machine=True, examples=("ram", "same", "other"))
 SIZE = Key(

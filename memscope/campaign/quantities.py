@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from memscope.errors import BadValueError, LackingError
@@ -34,6 +34,8 @@ class ScaledSize:
 
     factor: Fraction
     cache: str | None = None
+    otherwise: "ScaledSize | None" = None
+    """What the campaign asks for in its place, on a machine with too little RAM."""
 
     def resolve(self, caches: Mapping[str, int]) -> int:
         if self.cache is None:
@@ -50,6 +52,13 @@ class ScaledSize:
 
 
 def parse_scaled_size(value: object) -> ScaledSize:
+    wanted, *others = fold(value).split(" or ")
+    if len(others) > 1:
+        raise BadValueError(f'"{value}" has more than two sizes', 'Write it like "128 MiB or 4*LLC".')
+    return replace(_one_size(wanted), otherwise=_one_size(others[0])) if others else _one_size(value)
+
+
+def _one_size(value: object) -> ScaledSize:
     text = fold(value)
     if scaled := _scaled(text, MEMORY):
         return ScaledSize(*scaled)

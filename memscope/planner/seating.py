@@ -47,10 +47,20 @@ class CpuMap:
         named: Mapping[str, Iterable[int | str]] = {
             "cpu": self.cpus,
             "cluster": self.clusters,
+            "core-type": self._unlike_clusters(),
             "node": self.nodes,
         }
         # A kernel without NUMA shows no node: its CPUs are one group.
         return list(named[what]) or ["all"]
+
+    def _unlike_clusters(self) -> list[str]:
+        """Of clusters with the same cores, clock and caches, only the first."""
+        first: dict[object, str] = {}
+        for name, cpus in self.clusters.items():
+            cpu = self.cpus[cpus[0]]
+            sizes = tuple(cache.size for cache in self._machine.caches_of(cpu.id))
+            first.setdefault((cpu.model, cpu.max_khz, sizes), name)
+        return list(first.values())
 
     def spread(self, cpus: Sequence[int], taken: Sequence[int] = ()) -> tuple[int, ...]:
         """Those not taken: one on each unused physical core, and only then their siblings."""

@@ -240,11 +240,20 @@ class Resolver:
         if not isinstance(size, ScaledSize):
             return size
         count = size.resolve(caches)
+        if size.otherwise and not self._has_ram_for(count):
+            return self._size(size.otherwise, caches)
         if size.cache and count < self.line:
             raise BadValueError(
                 f"that share of {size.cache} is {format_size(count)}", "Use a cache line or more."
             )
         return count - count % self.line if size.cache else count
+
+    def _has_ram_for(self, size: int) -> bool:
+        """Whether a copy's two buffers on every CPU would take less than half of it.
+
+        It goes by all the RAM and not by what is free, so that each run plans the same points.
+        """
+        return 2 * size * len(self.machine.cpus) < self.pools.named("ram").size / 2
 
     def _pools(self, sweep: Sweep, observed: Sequence[object]) -> tuple[object, ...]:
         """The value "other" stays a word while each observed pool has one peer; else peers are named."""
