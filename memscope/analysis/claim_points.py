@@ -79,16 +79,26 @@ def _joined(comparison: Comparison, evaluation: Evaluation, source: Source) -> _
     )
 
 
-def claimed_points(comparison: Comparison, evaluation: Evaluation, source: Source) -> Iterator[ClaimedPoint]:
-    if (joined := _joined(comparison, evaluation, source)) is None:
-        return
+def claimed_points(
+    comparisons: Sequence[Comparison], evaluation: Evaluation, source: Source
+) -> Iterator[list[ClaimedPoint]]:
+    """Those of each comparison. The two ends of a range have one quantity, which is evaluated once."""
+    known: dict[tuple[Quantity, ...], _Joined | None] = {}
+    for comparison in comparisons:
+        if (sides := tuple(comparison.quantities)) not in known:
+            known[sides] = _joined(comparison, evaluation, source)
+        joined = known[sides]
+        yield [] if joined is None else list(_points(comparison, joined, evaluation.stat))
+
+
+def _points(comparison: Comparison, joined: _Joined, stat: str) -> Iterator[ClaimedPoint]:
     places, results, by_sample = joined
     sides = [side.expression for side in comparison.quantities]
     units = {unit_of(side, lambda term: results[term].sides[0].source.unit(term.name)) for side in sides}
     unit = max(units)
     number = comparison.right.in_unit(unit) if isinstance(comparison.right, Number) else None
     rows = {expression: _rows(result) for expression, result in results.items()}
-    formulas, origins = zip(*(_formula(side, by_sample, evaluation.stat) for side in sides), strict=True)
+    formulas, origins = zip(*(_formula(side, by_sample, stat) for side in sides), strict=True)
     parts = {term: expression for origin in origins for term, expression in origin.items()}
     flaws = _flaws(comparison, joined)
     for row, place in enumerate(places.keys()):
@@ -110,7 +120,7 @@ def claimed_points(comparison: Comparison, evaluation: Evaluation, source: Sourc
             right=values[1] if number is None else number,
             unit=unit,
             form=form,
-            compared=Compared(value, by_round, is_product, evaluation.stat, formula, own_parts),
+            compared=Compared(value, by_round, is_product, stat, formula, own_parts),
             bound=bound,
             flaw=flaws[row] or ("it divides by zero" if isnan(value) else ""),
         )

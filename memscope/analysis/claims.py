@@ -111,8 +111,8 @@ def judge(
     for subject in claim.subjects(by_name):
         stat = claim.statistic_in(subject, lambda name, variable: criterion_of(by_name[name], variable).stat)
         source, evaluation = by_name[subject], evaluation_for(claim, used, stat)
-        for comparison in claim.holds.comparisons:
-            own = list(claimed_points(comparison, evaluation, source))
+        comparisons = claim.holds.comparisons
+        for comparison, own in zip(comparisons, claimed_points(comparisons, evaluation, source), strict=True):
             if not own:
                 return Judgement(claim, platform, Verdict.UNCLEAR, _why_no_point(comparison, source))
             points += [(source, comparison, point) for point in own]

@@ -258,13 +258,11 @@ class Source:
         return self.samples(self.of_samples(self.dataset[name])[:, None], places.ids)
 
     def line_equivalent(self, name: str) -> Marks:
-        observed = self.dataset.get("line_equivalent", xr.DataArray(0)) == 1
-        stress = xr.DataArray(False)
-        if "stress_width" in self.dataset.coords:
-            width = self.dataset["stress_width"].astype(str)
-            stress = (width == "line") | ((width == "same") & observed)
+        observed: Marks = self.of_points(self.dataset.get("line_equivalent", xr.DataArray(0))) == 1
+        width = self.texts("stress_width").astype(str)
+        stress: Marks = (width == "line") | ((width == "same") & observed)
         ways = {"bandwidth": observed, "bytes": observed, "stress_bandwidth": stress}
-        return self.of_points((ways | {"cpu_bandwidth": observed | stress}).get(name, xr.DataArray(False)))
+        return (ways | {"cpu_bandwidth": observed | stress}).get(name, np.zeros_like(observed))
 
     def select(self, places: Places, where: Where, *, drop: bool) -> Places | None:
         """The places that `where` selects; None if this dataset lacks a value.
