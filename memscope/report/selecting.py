@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from memscope.analysis.shape import Shape
 from memscope.campaign.expression import Selection, Term
 from memscope.errors import BadValueError, LackingError, suggest
+from memscope.results.samples import what_it_takes
 from memscope.results.sensed import SENSED
 
 _ORIGINS = ("experiment", "platform")
@@ -64,6 +65,8 @@ def _unknown_variable(name: str, shapes: Sequence[Shape]) -> BadValueError:
             f"there is no {name}: the experiment reads no sensors, or this machine shows none for that",
             'Set sense = "1 s" in the experiment. `memscope platform probe` lists the sensors.',
         )
+    if reason := what_it_takes(name):
+        return BadValueError(reason, "Change the experiment, or use another variable.")
     if "-" in name and all(part in known for part in name.split("-")):
         return BadValueError(f'"{name}" reads as one name', "Put blanks around the minus sign.")
     return BadValueError(
