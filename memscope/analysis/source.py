@@ -139,12 +139,13 @@ class Source:
         """For each point, the valid releases that came while a job still ran. A slot is a sample's number."""
 
         def has(name: str) -> Marks:
-            return ~np.isnan(self.of_samples(self.dataset.get(name, xr.DataArray(np.nan))))
+            values: Floats = self.of_samples(self.dataset.get(name, xr.DataArray(np.nan)))
+            return ~np.isnan(values)
 
         released = has(DEADLINE_MET.name) | (has("time") & np.repeat(self.has_jobs, self._lengths))
         ran = np.any([has(name) for name in TIMES_OF_A_RELEASE], axis=0)
-        slots = np.arange(len(released))
-        return Ragged(self._lengths, slots, slots * np.nan).only(released & ~ran & ~self.marks.left_out)
+        stored = Ragged(self._lengths, np.arange(len(released)), np.zeros(len(released)))
+        return stored.only(released & ~ran & ~self.marks.left_out)
 
     @cached_property
     def deadlines(self) -> Floats:

@@ -55,8 +55,8 @@ class Side(NamedTuple):
     """Of its releases, those that the term says nothing of, since they were skipped."""
 
     def take(self, rows: Indices) -> "Side":
-        columns = (self.numbers, self.line_equivalent, self.short_share, self.skipped_share)
-        return Side(self.source, *(column[rows] for column in columns))
+        shares = self.short_share[rows], self.skipped_share[rows]
+        return Side(self.source, self.numbers[rows], self.line_equivalent[rows], *shares)
 
 
 class Read(NamedTuple):

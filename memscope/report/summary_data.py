@@ -6,13 +6,13 @@ from math import nan
 from memscope.analysis.bounds import Bounded
 from memscope.analysis.findings import (
     Contrast,
-    MissesByPlace,
     deadline_misses,
     has_longest,
     reported_points,
     settings,
 )
 from memscope.analysis.intervals import Ratio
+from memscope.analysis.misses import MissesByPlace
 from memscope.analysis.points import DataPoint
 from memscope.analysis.source import Source
 from memscope.report.criterion_words import lack_of_samples
