@@ -1,6 +1,7 @@
 /*
  * The program on the target. This process takes the board's lock and sets the board up; a child
- * serves the requests; however the child ends, this process puts the board back.
+ * serves the requests; however the child ends, this process puts the board back. If this process is
+ * killed, a second child puts back the clocks and resctrl.
  *
  * By hand: ./agent [--module memscope.ko] < requests.txt
  */
@@ -41,6 +42,7 @@ static const struct option options[] = {
 };
 
 static const char *settings[SETTINGS];
+static char **assignments; /* of each --set; ends with NULL */
 static volatile pid_t server;
 static volatile sig_atomic_t stopping;
 
@@ -78,8 +80,6 @@ static int run_server(void)
     return EXIT_FAILURE;
 }
 
-/* Groups stay only if every process of an agent is killed at once. They would limit this run too.
- */
 static bool remove_left_groups(void)
 {
     int tree = open(RESCTRL_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -93,11 +93,45 @@ static bool remove_left_groups(void)
     return removed;
 }
 
-static bool supervise(void)
+static bool put_back(void)
+{
+    bool removed = remove_left_groups();
+
+    return restore_files() && removed;
+}
+
+/*
+ * The sweeper sleeps until this process and the server have both gone. It inherits the board's
+ * lock, so the next agent waits for it. Returns its id, or -1.
+ */
+static pid_t start_sweeper(void)
+{
+    sigset_t all;
+    pid_t sweeper;
+    int ends[2];
+    char byte;
+
+    if (pipe2(ends, O_CLOEXEC))
+        return -1;
+    sweeper = fork();
+    if (sweeper) {
+        close(ends[0]);
+        return sweeper;
+    }
+    close(ends[1]);
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    setsid();
+    prctl(PR_SET_NAME, "memscope-sweep");
+    while (read(ends[0], &byte, 1) < 0 && errno == EINTR)
+        continue;
+    _exit(put_back() ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static bool await_server(void)
 {
     int status = -1;
 
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
     server = fork();
     if (server == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -117,11 +151,33 @@ static bool supervise(void)
                     strsignal(WTERMSIG(status)));
     }
     server = 0;
-    /* The keepers of a server that was killed are still ending their programs. */
-    while (wait(NULL) > 0)
-        continue;
-    prctl(PR_SET_CHILD_SUBREAPER, 0);
     return status == 0;
+}
+
+static bool supervise(void)
+{
+    bool succeeded;
+    pid_t sweeper;
+    char **each;
+
+    for (each = assignments; *each; each++) {
+        if (!set_file(*each)) {
+            restore_files();
+            return false;
+        }
+    }
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    sweeper = start_sweeper();
+    if (sweeper < 0)
+        reply_error("the agent cannot fork: %s", strerror(errno));
+    succeeded = sweeper > 0 && await_server();
+    succeeded &= put_back();
+    if (sweeper > 0 && !kill(sweeper, SIGKILL))
+        waitpid(sweeper, NULL, 0);
+    /* A server that was killed has left its keepers and their programs. */
+    end_children();
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    return succeeded;
 }
 
 static bool with_module(void)
@@ -147,7 +203,7 @@ static bool with_module(void)
 
 int main(int count, char **arguments)
 {
-    char *assignments[count], **next = assignments, **each;
+    char **next = assignments = calloc(count, sizeof(*assignments));
     bool succeeded;
     int setting;
 
@@ -169,16 +225,8 @@ int main(int count, char **arguments)
         return EXIT_FAILURE;
     watch_kernel_log();
     succeeded = !settings[SETUP] || run_hook("setup", settings[SETUP]);
-    for (each = assignments; succeeded && each < next; each++)
-        succeeded = set_file(*each);
-    if (succeeded && remove_left_groups()) {
-        succeeded = with_module();
-        succeeded &= remove_left_groups();
-    } else {
-        succeeded = false;
-    }
-    if (!restore_files())
-        succeeded = false;
+    /* Groups are left if every process of an agent was killed. They would limit this run too. */
+    succeeded = succeeded && remove_left_groups() && with_module();
     if (settings[TEARDOWN] && !run_hook("teardown", settings[TEARDOWN]))
         succeeded = false;
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -175,7 +175,7 @@ static bool sample(struct keeper *keeper)
     end = await_end(keeper, NULL, start);
     after = read_usage();
     /* The kernel's count of time waiting for I/O may go back. */
-    idle = ms_max((long long)(idle_time(keeper->program) - idle), 0);
+    idle = ms_max(idle_time(keeper->program), idle) - idle;
     cpu_time = after.cpu_time - before.cpu_time;
     peak = check_run(keeper);
     note_run_time(keeper, end - start);
@@ -257,6 +257,7 @@ static void load(struct keeper *keeper)
             check_run(keeper);
         if (happening == ALL_ENDED) {
             check_run(keeper);
+            check_placed_run(keeper);
             if (keeper->program->ready || keeper->program->ready_command)
                 give_up(keeper, "it ended; a command with `ready` has to go on until it is killed");
             /* A run that always ends before the first look would hide the dismissal. */

@@ -213,6 +213,7 @@ enum happening watch(struct keeper *keeper, int other, u64 until)
     int status, milliseconds = 0;
     pid_t ended;
     char order;
+    u64 now;
 
     for (;;) {
         poll(files, 3, milliseconds);
@@ -236,9 +237,10 @@ enum happening watch(struct keeper *keeper, int other, u64 until)
             check_hidden_failures(keeper);
         if (files[1].revents)
             return read(files[1].fd, &order, 1) == 1 ? ORDERED : DISMISSED;
-        if (raw_clock() >= until)
+        now = raw_clock();
+        if (now >= until)
             return TIME_UP;
-        milliseconds = ms_min(LOOK_MILLISECONDS, (until - raw_clock()) / 1000000 + 1);
+        milliseconds = ms_min(LOOK_MILLISECONDS, (until - now) / 1000000 + 1);
     }
 }
 

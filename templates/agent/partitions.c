@@ -1,4 +1,5 @@
 /* What every agent has of resctrl. The files of resctrl/ replace the weak functions. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,21 +8,29 @@
 
 #define WEAK __attribute__((weak))
 
-/* They are made from 0 up and removed from the last down, so there is never a gap. */
+static bool is_ours(const char *group)
+{
+    int length = 0;
+
+    sscanf(group, GROUP_NAME "%*[0-9]%n", &length);
+    return length && !group[length];
+}
+
 bool remove_groups(int tree)
 {
-    unsigned int count = 0;
-    char name[32];
+    DIR *groups = fdopendir(openat(tree, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    struct dirent *entry;
+    int error = 0;
 
-    do {
-        snprintf(name, sizeof(name), GROUP_NAME "%u", count++);
-    } while (!faccessat(tree, name, F_OK, 0));
-    for (count--; count; count--) {
-        snprintf(name, sizeof(name), GROUP_NAME "%u", count - 1);
-        if (unlinkat(tree, name, AT_REMOVEDIR) && errno != ENOENT)
-            return false;
-    }
-    return true;
+    if (!groups)
+        return false;
+    while ((entry = readdir(groups)))
+        if (is_ours(entry->d_name) && unlinkat(tree, entry->d_name, AT_REMOVEDIR) &&
+            errno != ENOENT)
+            error = errno;
+    closedir(groups);
+    errno = error;
+    return !error;
 }
 
 WEAK const char *open_resctrl(void)

@@ -21,10 +21,10 @@
 /* With the partition's index behind it. */
 #define GROUP_NAME "memscope-"
 
-/* Removes every group of ours from the tree at this descriptor. False if one stays. */
+/* Removes every group of ours from the tree at this descriptor. False, with errno, if one stays. */
 bool remove_groups(int tree);
 
-/* Once, before any buffer is made: sees to it that no group outlives this process. */
+/* Finds the tree, or else mounts one that ends with this process. */
 const char *open_resctrl(void);
 
 /* Cuts that part off the line. */

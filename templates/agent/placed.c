@@ -92,6 +92,17 @@ static void check_found(struct keeper *keeper, const char *text)
     }
 }
 
+void check_placed_run(struct keeper *keeper)
+{
+    char *text;
+
+    if (notes < 0)
+        return;
+    text = read_notes(keeper);
+    check_found(keeper, text);
+    free(text);
+}
+
 void report_placed_run(struct keeper *keeper)
 {
     const char *at;

@@ -8,7 +8,9 @@
 const char *begin_placed_run(struct keeper *keeper);
 /* Gives up if a process found a pool full, or is another build than the plan's. */
 void check_placer(struct keeper *keeper);
-/* After a whole run: gives up unless all of the plan took effect. Reports members, and a comma. */
+/* After a whole run: gives up unless all of the plan took effect. */
+void check_placed_run(struct keeper *keeper);
+/* The same, and it reports members and a comma. */
 void report_placed_run(struct keeper *keeper);
 
 #endif

@@ -1,4 +1,4 @@
-/* A keeper's processes, as /proc shows them. */
+/* The agent's processes and its programs', as /proc shows them. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -63,12 +63,8 @@ static bool is_child(pid_t process)
     return process > 0 && read_state(process, process, &state) && state.parent == getpid();
 }
 
-/* The children of each that is killed become the keeper's own, for the next turn. */
-void end_all(struct keeper *keeper)
+void end_children(void)
 {
-    if (keeper->child > 0)
-        kill(-keeper->child, SIGKILL);
-    keeper->child = 0;
     while (waitpid(-1, NULL, WNOHANG) >= 0) {
         DIR *processes = opendir("/proc");
         struct dirent *entry;
@@ -82,6 +78,14 @@ void end_all(struct keeper *keeper)
             continue;
         usleep(1000);
     }
+}
+
+void end_all(struct keeper *keeper)
+{
+    if (keeper->child > 0)
+        kill(-keeper->child, SIGKILL);
+    keeper->child = 0;
+    end_children();
 }
 
 void end_load(struct keeper *keeper)

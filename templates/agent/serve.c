@@ -1,11 +1,13 @@
 /* Takes every activity of a visit through the same steps: start, ready, sample, stop, collect. */
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "budgets.h"
 #include "controls.h"
 #include "driver.h"
+#include "keeper.h"
 #include "open_files.h"
 #include "partitions.h"
 #include "plan.h"
@@ -204,6 +206,8 @@ static bool attempt(const struct request *request, const struct ms_results *resu
         monitor_loops(request);
     unisolated = end_isolation();
     failed = stop_programs(request);
+    /* What the program of a killed keeper has started would run on beside all later visits. */
+    end_children();
     if (failed && (interrupted || status == MS_DONE))
         reply_error("the %s on CPU %s failed: %s", failed->kind->name, failed->cpus,
                     failed->result);
@@ -271,6 +275,7 @@ int serve(void)
         reply_error("%s", fault);
         return EXIT_FAILURE;
     }
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     raise_priority();
     reply("ready");
     while ((line = next_line())) {

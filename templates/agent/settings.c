@@ -1,24 +1,31 @@
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "reply.h"
 #include "settings.h"
 
+/* The most that a file of sysfs shows. */
+#define LONGEST_VALUE 4096
+
 struct change {
-    const char *path;
-    char former[64];
+    char *path, *former;
+    bool is_tunable; /* the agent did not write it, but the kernel may have reset it */
+    int error;       /* of putting it back */
     struct change *earlier;
 };
 
 static struct change *latest;
 
 /* These two return 0, or errno. */
-static int read_line(const char *path, char *text, size_t room)
+static int read_line(const char *path, char text[LONGEST_VALUE])
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = file < 0 ? -1 : read(file, text, room - 1);
+    ssize_t length = file < 0 ? -1 : read(file, text, LONGEST_VALUE - 1);
     int error = length < 0 ? errno : 0;
 
     close(file);
@@ -36,40 +43,108 @@ static int write_line(const char *path, const char *text)
     return error;
 }
 
+static void remember(const char *path, const char *former, bool is_tunable)
+{
+    struct change *change = malloc(sizeof(*change));
+
+    if (!change)
+        abort();
+    *change = (struct change){strdup(path), strdup(former), is_tunable, .earlier = latest};
+    latest = change;
+}
+
+static void remember_tunable(const char *folder, const char *name)
+{
+    char path[PATH_MAX], value[LONGEST_VALUE];
+    struct stat facts;
+
+    snprintf(path, sizeof(path), "%s/%s", folder, name);
+    if (!stat(path, &facts) && facts.st_mode & S_IWUSR && !read_line(path, value))
+        remember(path, value, true);
+}
+
+static void remember_folder(const char *policy, const char *parent, const char *governor)
+{
+    struct dirent *entry;
+    char folder[512];
+    DIR *files;
+
+    snprintf(folder, sizeof(folder), "%s/%s/%.64s", policy, parent, governor);
+    files = opendir(folder);
+    if (!files)
+        return;
+    while ((entry = readdir(files)))
+        remember_tunable(folder, entry->d_name);
+    closedir(files);
+}
+
+/*
+ * The kernel frees a governor's tunables when another replaces it, and `userspace` starts again at
+ * whatever clock it finds. The tunables' folder is the policy's own, or lies beside all policies.
+ */
+static void remember_governor(const char *path, const char *governor)
+{
+    char policy[256];
+
+    snprintf(policy, sizeof(policy), "%.*s.", (int)(basename(path) - path), path);
+    remember_tunable(policy, "scaling_setspeed");
+    remember_tunable(policy, "energy_performance_preference");
+    remember_folder(policy, ".", governor);
+    remember_folder(policy, "..", governor);
+}
+
+/* Returns 0, or errno. */
+static int change_file(const char *path, const char *value)
+{
+    char former[LONGEST_VALUE];
+    int error = read_line(path, former);
+
+    if (error || !strcmp(former, value))
+        return error;
+    if (strstr(basename(path), "governor"))
+        remember_governor(path, former);
+    error = write_line(path, value);
+    if (!error)
+        remember(path, former, false);
+    return error;
+}
+
 bool set_file(char *assignment)
 {
-    struct change *change = calloc(1, sizeof(*change));
     char *value = strrchr(assignment, '=');
-    int error = value && change ? 0 : EINVAL;
+    int error = EINVAL;
 
-    if (!error) {
+    if (value) {
         *value++ = '\0';
-        error = read_line(assignment, change->former, sizeof(change->former));
+        error = change_file(assignment, value);
     }
-    if (!error && !strcmp(change->former, value)) {
-        free(change);
-        return true;
-    }
-    if (error || (error = write_line(assignment, value))) {
+    if (error)
         reply_error("the clocks cannot be set, since %s cannot be written (%s). That takes root; "
                     "to do without, give the descriptor `clocks: as-found` and no `governor`",
                     assignment, strerror(error));
-        free(change);
-        return false;
-    }
-    change->path = assignment;
-    change->earlier = latest;
-    latest = change;
-    return true;
+    return !error;
+}
+
+/* Returns 0, or errno. A tunable may show a word that it does not take, such as "<unsupported>". */
+static int restore(const struct change *change)
+{
+    char value[LONGEST_VALUE];
+
+    if (change->is_tunable && !read_line(change->path, value) && !strcmp(value, change->former))
+        return 0;
+    return write_line(change->path, change->former);
 }
 
 bool restore_files(void)
 {
-    const struct change *change;
+    struct change *change;
     bool restored = true;
 
+    for (change = latest; change; change = change->earlier)
+        change->error = restore(change);
+    /* One value may bound another, as up_threshold bounds down_threshold: hence a second try. */
     for (change = latest; change; change = change->earlier) {
-        int error = write_line(change->path, change->former);
+        int error = change->error ? restore(change) : 0;
 
         if (error)
             reply_error("%s cannot be set back to %s (%s)", change->path, change->former,

@@ -7,7 +7,10 @@
 /* Takes PATH=VALUE. A file that has the value already is left alone. False after an error reply. */
 bool set_file(char *assignment);
 
-/* Puts back all that was set, the last first. False after an error reply. */
+/*
+ * Puts back all that was set, the last first, and the tunables of each governor that was replaced.
+ * False after an error reply.
+ */
 bool restore_files(void);
 
 #endif

@@ -31,6 +31,9 @@ NEW_GROUP = {
     "mon_data/mon_L3_01/llc_occupancy": "Unavailable",
     "mon_data/mon_L3_01/mbm_total_bytes": "Unavailable",
 }
+COUNTER = "root/sys/fs/resctrl/memscope-0/mon_data/mon_L3_00/mbm_total_bytes"
+# AMD's counters have 44 bits, and count lines.
+WHOLE_RANGE = 64 << 44
 CAMPAIGN = f"""
 [experiment.loop]
 observed = {{ access = "read", size = "64K", cache_ways = 4, throttle = "2 GB/s" }}
@@ -45,7 +48,15 @@ rounds = 1
 [experiment.unavailable]
 observed = {{ access = "read", size = "64K", cache_ways = 1, cpus = {CPUS[-1]} }}
 samples = 1
+
+[experiment.reset]
+observed.command = "echo $(($(cat {COUNTER}) + {WHOLE_RANGE})) >{COUNTER}"
+observed.directory = "."
+observed.cache_ways = 2
+samples = 1
 """
+# One group that a killed agent has left, and one of the administrator's with a similar name.
+LEFT = {"memscope-2/cpus_list": "900", "memscope-2/tasks": "", "memscope-2nd/cpus_list": ""}
 
 
 def measure(folder, text, later=None):
@@ -68,7 +79,7 @@ def measure(folder, text, later=None):
 
 @pytest.fixture(scope="module")
 def measured(tmp_path_factory):
-    done, results, tree = measure(tmp_path_factory.mktemp("epyc"), CAMPAIGN)
+    done, results, tree = measure(tmp_path_factory.mktemp("epyc"), CAMPAIGN, LEFT)
     assert done.status == 0, done.out + done.err
     return results, tree
 
@@ -110,14 +121,20 @@ def test_a_monitor_that_has_no_number_gives_none_and_not_zero(measured):
     assert (data["observed_granted_ways"] == 1).all()
 
 
+def test_a_reset_that_the_kernel_took_for_an_overflow_is_no_traffic(measured):
+    data = dataset(measured[0], "reset")
+    assert data["observed_monitored_bandwidth"].isnull().all()
+    assert (data["observed_monitored_occupancy"] == 5 * M).all()
+
+
 def test_loops_join_by_their_cpus_and_programs_by_themselves_and_all_groups_go(measured):
     _, tree = measured
     members = {
         tuple((group / name).read_text().strip() for name in ("cpus_list", "tasks"))
         for group in tree.parent.glob("removed/*/group")
     }
-    assert members == {(str(CPUS[0]), ""), (str(CPUS[-1]), ""), ("", "0")}
-    assert sorted(each.name for each in tree.iterdir()) == ["db", "info", "schemata"]
+    assert members == {(str(CPUS[0]), ""), (str(CPUS[-1]), ""), ("", "0"), ("900", "")}
+    assert sorted(each.name for each in tree.iterdir()) == ["db", "info", "memscope-2nd", "schemata"]
     assert (tree / "schemata").read_text() == f"{TREE.schemata}\n"
     assert (tree / "db/schemata").read_text() == "L3:0=c000;1=c000\n"
 

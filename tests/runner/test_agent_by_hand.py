@@ -4,10 +4,13 @@ import json
 import os
 import signal
 import subprocess
+from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
-from tests.campaign.user import measured
+from tests.campaign.user import CPUS, measured
+from tests.resctrl.trees import write_all
 
 # Each of 256 CPUs has two throttle counts, a limit, a clock and a thermal zone.
 FILES = 5 * 256
@@ -26,9 +29,9 @@ def sensors(folder):
     return " ".join(["sensors", *(str(folder / str(number)) for number in range(FILES))])
 
 
-def converse(build, limit, lines):
+def converse(build, setup, lines, within=()):
     """The agent gives a visit up when its input ends, so each line waits for the answer to the last."""
-    argv = ["sh", "-c", f"{limit}; exec ./agent"]
+    argv = [*within, "sh", "-c", f"{setup}; exec ./agent"]
     with subprocess.Popen(argv, cwd=build, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as agent:
         answers = (
             reply for reply in map(json.loads, agent.stdout) if reply["type"] not in ("ready", "alive")
@@ -52,21 +55,65 @@ def test_a_hard_limit_that_is_too_low_is_named(build, tmp_path):
     assert "ulimit -Hn" in reply["error"]
 
 
-def test_clocks_are_put_back_in_reverse_order_even_if_the_measurement_is_killed(build, tmp_path):
-    """Two CPUs of one policy show the same file."""
-    policy, rate = tmp_path / "governor", tmp_path / "rate"
-    policy.write_text("ondemand\n")
-    rate.write_text("204\n")
-    (tmp_path / "cpu1").symlink_to(policy)
-    options = [f"--set={policy}=powersave", f"--set={tmp_path}/cpu1=performance", f"--set={rate}=3199"]
+def observing(line):
+    words = f"kind=command cpus={CPUS[0]} runs=1 timeout={60 * 10**9}"
+    return f"visit samples=1 program {words} argument=/bin/sh argument=-c argument={quote(line)}"
+
+
+def test_what_the_program_of_a_killed_keeper_has_started_ends_with_its_visit(build, tmp_path):
+    replies = converse(build, ":", [observing(f"sleep 600 & echo $! >{tmp_path}/id; kill -9 $PPID; wait")])
+    assert "or died" in next(replies)["error"]
+    assert not Path("/proc", (tmp_path / "id").read_text().strip()).exists()
+    assert list(replies) == []
+
+
+def test_a_count_of_waiting_for_io_that_goes_back_is_no_idle_time(build, tmp_path):
+    within = ("unshare", "--map-root-user", "--mount")
+    if subprocess.run([*within, "true"], check=False).returncode:
+        pytest.skip("this login may have no mount namespace")
+    stat = tmp_path / "stat"
+    stat.write_text(f"cpu{CPUS[0]} 1 2 3 400 50 6 7 8\n")
+    lower = observing(f"echo cpu{CPUS[0]} 1 2 3 400 49 6 7 8 >{stat}")
+    higher = observing(f"echo cpu{CPUS[0]} 1 2 3 402 49 6 7 9 >{stat}")
+    visits = converse(build, f"mount --bind {stat} /proc/stat", [lower, higher], within)
+    assert [visit["programs"][0]["runs"][0]["idle"] for visit in visits] == [0, 30_000_000]
+
+
+def contents(folder, names):
+    return {name: (folder / name).read_text().strip() for name in names}
+
+
+@pytest.mark.parametrize("victim", ["server", "agent"])
+def test_clocks_and_tunables_are_put_back_in_reverse_order_even_after_a_kill(build, tmp_path, victim):
+    """Two CPUs of one policy show the same files."""
+    found = {
+        "cpufreq/policy0/scaling_governor": "ondemand",
+        "cpufreq/policy2/scaling_governor": "schedutil",
+        "cpufreq/policy4/scaling_governor": "userspace",
+        "rate": "204",
+    }
+    tunables = {
+        "cpufreq/ondemand/up_threshold": "50",
+        "cpufreq/policy2/schedutil/rate_limit_us": "2000",
+        "cpufreq/policy4/scaling_setspeed": "600000",
+    }
+    write_all(tmp_path, found | tunables)
+    options = [f"--set={tmp_path}/cpufreq/policy0/scaling_governor=powersave", f"--set={tmp_path}/rate=3199"]
+    for cpu, policy in enumerate([0, 0, 2, 2, 4]):
+        (tmp_path / f"cpu{cpu}").mkdir()
+        (tmp_path / f"cpu{cpu}/cpufreq").symlink_to(f"../cpufreq/policy{policy}")
+        options.append(f"--set={tmp_path}/cpu{cpu}/cpufreq/scaling_governor=performance")
     pipe = subprocess.PIPE
     with subprocess.Popen([build / "agent", *options], stdin=pipe, stdout=pipe) as agent:
         assert b"ready" in agent.stdout.readline()
-        assert (policy.read_text(), rate.read_text()) == ("performance\n", "3199\n")
-        server = subprocess.check_output(["cat", f"/proc/{agent.pid}/task/{agent.pid}/children"])
-        os.kill(int(server), signal.SIGKILL)
-        agent.wait()
-    assert (policy.read_text(), rate.read_text()) == ("ondemand\n", "204\n")
+        assert list(contents(tmp_path, found).values()) == [*["performance"] * 3, "3199"]
+        # As the kernel does to those of a governor that it has stopped.
+        write_all(tmp_path, dict.fromkeys(tunables, "its default"))
+        _sweeper, server = Path(f"/proc/{agent.pid}/task/{agent.pid}/children").read_text().split()
+        os.kill(int(server) if victim == "server" else agent.pid, signal.SIGKILL)
+        # Its output ends with its last process.
+        agent.stdout.read()
+    assert contents(tmp_path, found | tunables) == found | tunables
 
 
 def test_a_clock_that_cannot_be_set_stops_the_run_and_the_others_are_put_back(build, tmp_path):

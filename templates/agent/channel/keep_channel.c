@@ -48,13 +48,13 @@ struct load {
         return 2 * TURNS * sizeof(sums) / sizeof(float);                                           \
     }
 
-MULTIPLY_AND_ADD(compute_16, 16)
+MULTIPLY_AND_ADD(compute_16, 16);
 #ifdef __x86_64__
-__attribute__((target("avx2,fma"))) MULTIPLY_AND_ADD(compute_32, 32)
-    __attribute__((target("avx512f"))) MULTIPLY_AND_ADD(compute_64, 64)
+__attribute__((target("avx2,fma"))) MULTIPLY_AND_ADD(compute_32, 32);
+__attribute__((target("avx512f"))) MULTIPLY_AND_ADD(compute_64, 64);
 #endif
 
-        static void compute(struct load *load)
+static void compute(struct load *load)
 {
     u64 (*widest)(void) = compute_16;
 

@@ -5,7 +5,7 @@
 
 #include "partitions.h"
 
-/* The kernel has no more groups than this, nor a visit more activities that could fill them. */
+/* A partition for each activity with a limit. No campaign has that many activities. */
 #define MOST_PARTITIONS 256
 
 /* What the monitors said of one window. An amount is -1 if they had none to give. */

@@ -8,6 +8,8 @@
 #include "runner.h"
 
 #define HOLD_MICROSECONDS 100000
+/* In bytes for each ns. No machine's memory moves 10 TB/s. */
+#define FASTEST 10000
 
 /* -1 for a word such as "Unavailable", which is also what AMD's first reading of a group gives. */
 static long long read_monitor(const char *group, const char *entry)
@@ -60,8 +62,13 @@ static void close_reading(struct partition *partition)
     long long before = reading->moved, after = sum_of(partition, "mbm_total_bytes");
 
     reading->span = raw_clock() - reading->span;
-    /* A counter that the hardware has given to another group starts again from 0. */
-    reading->moved = before < 0 || after < before ? -1 : after - before;
+    /*
+     * AMD's hardware may give a counter to another group, and then starts it again from 0. Some
+     * kernels take that for an overflow, and add the counter's whole range.
+     */
+    reading->moved = after - before;
+    if (before < 0 || after < before || (u64)reading->moved > FASTEST * reading->span)
+        reading->moved = -1;
     reading->occupancy = sum_of(partition, "llc_occupancy");
 }
 

@@ -1,12 +1,10 @@
-/* Reaches resctrl's files in such a way that nothing of ours outlives the agent. */
+/* Opens resctrl's tree, and reads and writes its files. */
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "resctrl.h"
@@ -72,6 +70,12 @@ const char *refusal(int error, const char *format, ...)
     return sentence;
 }
 
+static bool hold_tree(void)
+{
+    resctrl_tree = open(RESCTRL_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return resctrl_tree >= 0;
+}
+
 /*
  * The mount is in a namespace that ends with this thread. From then on only our descriptor holds
  * it, and when that is closed, the kernel removes every group.
@@ -79,35 +83,9 @@ const char *refusal(int error, const char *format, ...)
 static void *mount_unseen(void *error)
 {
     if (unshare(CLONE_NEWNS) || mount(NULL, "/sys", NULL, MS_REC | MS_PRIVATE, NULL) ||
-        mount("resctrl", RESCTRL_FOLDER, "resctrl", 0, NULL) ||
-        (resctrl_tree = open(RESCTRL_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        mount("resctrl", RESCTRL_FOLDER, "resctrl", 0, NULL) || !hold_tree())
         *(int *)error = errno;
     return NULL;
-}
-
-/*
- * For a mount that is someone else's: a process that removes our groups once this one has gone. It
- * inherits the board's lock, so the next agent waits for it.
- */
-static int start_sweeper(void)
-{
-    pid_t sweeper;
-    sigset_t all;
-    int ends[2];
-    char byte;
-
-    if (pipe2(ends, O_CLOEXEC) || (sweeper = fork()) < 0)
-        return errno;
-    close(ends[sweeper ? 0 : 1]);
-    if (sweeper)
-        return 0;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    setsid();
-    prctl(PR_SET_NAME, "memscope-sweep");
-    while (read(ends[0], &byte, 1) < 0 && errno == EINTR)
-        continue;
-    _exit(remove_groups(resctrl_tree) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 const char *open_resctrl(void)
@@ -115,11 +93,8 @@ const char *open_resctrl(void)
     pthread_t thread;
     int error = 0, failed;
 
-    if (!access(RESCTRL_FOLDER "/info", F_OK)) {
-        resctrl_tree = open(RESCTRL_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        error = resctrl_tree < 0 ? errno : start_sweeper();
-        return error ? refusal(error, "cannot be watched over") : NULL;
-    }
+    if (!access(RESCTRL_FOLDER "/info", F_OK))
+        return hold_tree() ? NULL : refusal(errno, "cannot be opened");
     failed = pthread_create(&thread, NULL, mount_unseen, &error);
     if (!failed)
         pthread_join(thread, NULL);
