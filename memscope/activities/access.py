@@ -12,7 +12,7 @@ from memscope.build.tables import Tables
 from memscope.c_constants import c_member, c_number
 from memscope.campaign.accesses import Access
 from memscope.campaign.activity import CPUS, LOOP, POOL, SIZE, SWITCH, UNSET, Activity
-from memscope.campaign.experiment import OBSERVED
+from memscope.campaign.experiment import OBSERVED, Case
 from memscope.campaign.keys import Key
 from memscope.campaign.quantities import MEMORY, parse_scaled_size, parse_stride
 from memscope.campaign.sweep import Sweep, single
@@ -20,7 +20,8 @@ from memscope.errors import BadValueError
 from memscope.inputs.units import format_size, parse_share, parse_size
 from memscope.inputs.values import one_of, or_words, whole_number
 from memscope.planner.draft import Asked, Draft
-from memscope.planner.plan import Group, Interpretation, Work, Workload
+from memscope.planner.plan import Group, Interpretation, Sharing, Work, Workload
+from memscope.planner.variants import blaming
 from memscope.planner.visits import Request, Section
 from memscope.planner.workloads import LoopSettings
 from memscope.results import variables
@@ -42,13 +43,25 @@ _PAGES = {
 }
 _OPTIONAL_KEYS = frozenset((*LoopSettings._fields, "budget", "time_every")) - {"access"}
 # These mean the same as leaving the key out.
-_NEUTRAL = {"streams": 1, "tune": False}
+_NEUTRAL = {"streams": 1, "tune": False, "offset": 0, "shared": False}
+_LARGEST_OFFSET = c_number("MS_MAX_OFFSET")
 _MOST_STREAMS = 32
 _USUAL_TIMINGS = 10_000
 # A sample of fewer readings of the clock than this is off by more than 1%.
 _FEWEST_TICKS = 100
 # Threads see the order to start between two chunks of their loops, and a chunk takes up to 100 µs.
 _USUAL_SKEW = 200_000
+
+
+def _offset(value: object) -> int:
+    if (offset := parse_size(value)) > _LARGEST_OFFSET:
+        raise BadValueError(f"{offset} bytes lead past a page", f"Use 0 to {_LARGEST_OFFSET}.")
+    return offset
+
+
+def _sharing(value: object) -> Sharing:
+    word = one_of("setting", "false", "true", OBSERVED)(value)
+    return "observed" if word == OBSERVED else word == "true"
 
 
 class AccessActivity(Activity):
@@ -60,6 +73,12 @@ class AccessActivity(Activity):
     pool: Annotated[Sweep, POOL] = Field(single("ram"), description="Where the buffer lies.")
     to: Annotated[Sweep, POOL] = Field(UNSET, description="Where a copy's second buffer lies.")
     size: Annotated[Sweep, SIZE] = Field(single(parse_scaled_size(MEMORY)), description="Bytes for each CPU.")
+    offset: Annotated[Sweep, Key(_offset, doubles=True, unit="B")] = Field(
+        UNSET, description="Bytes from a page boundary to the start of each buffer."
+    )
+    shared: Annotated[Sweep, Key(_sharing, examples=(True, OBSERVED))] = Field(
+        UNSET, description='true: its CPUs have one buffer. "observed": they use the observed one.'
+    )
     width: Annotated[
         Sweep,
         Key(
@@ -136,12 +155,30 @@ def _time_every(asked: Asked) -> int:
     return int(given["time_every"])
 
 
+def _check_sharing(asked: Asked) -> None:
+    if asked.values["shared"] != OBSERVED:
+        return
+    if asked.role == OBSERVED:
+        raise BadValueError(
+            "this is the observed activity", "Use true to give its threads one buffer.", "shared"
+        )
+    if asked.values["tune"]:
+        raise BadValueError(
+            "a loop is tuned alone, and this one needs the observed activity's buffer",
+            "Remove `tune` or `shared`.",
+            "tune",
+        )
+
+
 def _recipe(work: Workload, tables: Tables) -> str:
     """Of a loop that is to be tuned, it names what the search is free to change."""
+    settings = {"time_every": work.time_every, "offset": work.offset, "shared": work.shared}
+    words = (f" {key}={value}".lower() for key, value in settings.items() if value)
+    recipe = tables.recipes[work.loop] + "".join(words)
     if not work.candidates:
-        return tables.recipes[work.loop] + (f" time_every={work.time_every}" if work.time_every else "")
+        return recipe
     free = [key for key in ("streams", "width") if len({getattr(c.knobs, key) for c in work.candidates}) > 1]
-    return f"{tables.recipes[work.loop]}, tuned" + (f" in {' and '.join(free)} too" if free else "")
+    return f"{recipe}, tuned" + (f" in {' and '.join(free)} too" if free else "")
 
 
 def _accesses(sample: Observation) -> int:
@@ -215,8 +252,17 @@ class AccessKind(ActivityKind):
         settings = LoopSettings._make(asked.values[key] for key in LoopSettings._fields)
         if settings.access.buffers:
             _check_keys(asked, settings.access)
+            _check_sharing(asked)
         workload = draft.workloads.workload(settings, asked.variant.caches)
         return Work(workload._replace(time_every=_time_every(asked)) if workload.size else workload)
+
+    def check_point(self, draft: Draft, case: Case, groups: Sequence[Group]) -> None:
+        for group in groups:
+            if group.workload.shared == OBSERVED:
+                from memscope.planner.sharing import check_borrower
+
+                with blaming(case, group.role):
+                    check_borrower(group.workload, groups[0], draft.workloads.loops)
 
     def describe(self, group: Group, tables: Tables) -> str:
         work = group.workload
@@ -245,9 +291,15 @@ class AccessKind(ActivityKind):
             "window": work.window,
             "warmup": work.warmup,
             "pace": 0,
+            **({"offset": work.offset} if work.offset else {}),
         }
+        lending = request.plan.groups[request.point.groups[0]] if work.shared == OBSERVED else group
+        lender = lending.cpus[0]
         for place, cpu in enumerate(group.cpus):
-            yield Section((cpu,), numbers | {"events": group.event_set(place, request.visit.batch)})
+            own = {"events": group.event_set(place, request.visit.batch)}
+            if work.shared and cpu != lender:
+                own |= {"borrows": 1, "lender": lender}
+            yield Section((cpu,), numbers | own)
 
     def observations(
         self, record: PointRecord, interpretation: Interpretation, deadline: float | None

@@ -21,13 +21,14 @@ SUFFIX = ".loop.j2"
 Kind = Literal["sweep", "chase", "idle", "memcpy", "memset", "ping-pong", "read-back", "fetch"]
 
 _BUFFER = frozenset({"size", "pool", "mapping", "pages", "budget"})
-_STEPS = _BUFFER | {"width", "stride", "order", "window", "delay"}
+_MOVABLE = _BUFFER | {"offset", "shared"}
+_STEPS = _MOVABLE | {"width", "stride", "order", "window", "delay"}
 _TAKES: dict[Kind, frozenset[str]] = {
     "sweep": _STEPS | {"streams", "tune"},
     "chase": _STEPS | {"chains", "time_every"},
     "idle": frozenset(),
-    "memcpy": _BUFFER,
-    "memset": _BUFFER,
+    "memcpy": _MOVABLE,
+    "memset": _MOVABLE,
     "ping-pong": frozenset({"partner", "pool"}),
     "read-back": _BUFFER - {"budget"} | {"stride"},
     "fetch": _BUFFER | {"stride", "order", "window"},
@@ -161,13 +162,15 @@ def _parse(path: Path, text: str, *, own: bool) -> Access:
     with document.blame():
         if own:
             _check_own(header)
+    # The triad's sources must stay the doubles that they were set up with.
+    usual = _TAKES[header.walk] - ({"shared"} if header.buffers == 3 else set())
     return Access(
         name=_name(path),
         letter=header.letter,
         summary=header.summary,
         walk=header.walk,
         buffers=0 if header.walk == "idle" else header.buffers,
-        takes=_TAKES[header.walk]
+        takes=usual
         | ({"to"} if header.buffers > 1 else set())
         | ({"reads"} if header.reads is not None else set()),
         reads=header.reads,

@@ -85,13 +85,13 @@ class Capacity:
         loop, on_base_pages = self._loops[workload.loop], workload.pages == "base"
         if group.role == PARTNER or not loop.buffers:
             return {}
-        length = _round_up(workload.size, page if on_base_pages else self._huge_page)
+        length = _round_up(workload.extent, page if on_base_pages else self._huge_page)
         # The kernel port's way of keeping a large buffer on base pages: see templates/kmod/memory.c.
         spaced = length + page if on_base_pages and length >= self._huge_page else length
         needed: dict[int, int] = {}
-        for pool in workload.pools[: loop.buffers]:
+        for pool, count in zip(workload.pools, workload.buffer_counts(loop, copies), strict=False):
             is_spaced = not (self._pools[pool].linear or self._is_sieved(pool))
-            needed[pool] = needed.get(pool, 0) + copies * (spaced if is_spaced else length)
+            needed[pool] = needed.get(pool, 0) + count * (spaced if is_spaced else length)
         if self._scrub:
             needed[0] = needed.get(0, 0) + copies * self._scrub
         if table := _round_up(_offset_table(loop, workload), page):
@@ -102,9 +102,11 @@ class Capacity:
     def _is_sieved(self, index: int) -> bool:
         return isinstance(self._pools[index], SievedPool)
 
+    def _buffer_count(self, group: Group) -> int:
+        return sum(group.workload.buffer_counts(self._loops[group.workload.loop], len(group.cpus)))
+
     def _huge_pages(self, group: Group) -> int:
-        buffers = len(group.cpus) * self._loops[group.workload.loop].buffers
-        return buffers * -(-group.workload.size // self._huge_page)
+        return self._buffer_count(group) * -(-group.workload.extent // self._huge_page)
 
     def _memory(self, groups: Sequence[Group]) -> dict[int, int]:
         """The bytes that are needed of each pool."""
@@ -193,12 +195,13 @@ class Capacity:
         stressors = sum(len(group.cpus) for group in users if group.role == STRESS)
         company = f"with {stressors} {'stressors' if stressors > 1 else 'stressor'} " if stressors else ""
         unit = self._machine.page_size if culprit.workload.pages == "base" else self._huge_page
-        counts = [(len(g.cpus) * self._loops[g.workload.loop].buffers, g.workload.size) for g in users]
-        buffers = sum(count for count, _ in counts)
+        counts = [(self._buffer_count(group), group.workload.extent) for group in users]
+        buffers = max(1, sum(count for count, _ in counts))
         overhead = max(0, length - sum(count * _round_up(size, unit) for count, size in counts))
         fitting = max(0, room - overhead) // buffers // unit * unit
         has = f"only {format_size(room)} is free for it" if free else f"it has {format_size(room)}"
         whose = " for every role in this pool" if sum(size > fitting for _, size in counts) > 1 else ""
+        fitting = max(0, fitting - _round_up(max(group.workload.offset for group in users), 1 << 10))
         return culprit, LackingError(
             f'it is {format_size(culprit.workload.size)}, and {company}pool "{pool.name}" would need '
             f"{format_size(length)}; {has}",
@@ -233,12 +236,14 @@ def fits(plan: Plan, point: Point) -> str:
     Of a coloured cache, only the observed buffer's colours count.
     """
     groups, pools = plan.groups_of(point), plan.tables.pools
-    buffers = []
-    for group in groups:
+
+    def bytes_of(group: Group, among: Sequence[int]) -> int:
         loop, workload = plan.tables.loops[group.workload.loop], group.workload
+        cpus = len(set(group.cpus).intersection(among))
         is_cached = workload.mapping == "cached" and group.role != PARTNER
-        cached = workload.size * loop.buffers if is_cached else 0
-        buffers.append((set(group.cpus), pools[workload.pool], cached + _offset_table(loop, workload)))
+        cached = workload.size * sum(workload.buffer_counts(loop, cpus)) if is_cached else 0
+        return cached + cpus * _offset_table(loop, workload)
+
     if groups[0].program:
         return "unknown"
     if groups[0].workload.mapping != "cached":
@@ -247,7 +252,7 @@ def fits(plan: Plan, point: Point) -> str:
     for each in caches:
         if each.size is None:
             return "unknown"
-        held = [(pool, length * len(cpus.intersection(each.cpus))) for cpus, pool, length in buffers]
+        held = [(pools[group.workload.pool], bytes_of(group, each.cpus)) for group in groups]
         if crowding(plan.machine, each, pools[groups[0].workload.pool], held) <= each.size:
             return f"L{each.level}"
     return "memory" if caches else "unknown"

@@ -19,6 +19,8 @@ from memscope.isolation.mechanism import Mechanism, mechanisms
 from memscope.machine.model import Machine, Port
 
 Pages = Literal["base", "huge", "huge-if-there"]
+Sharing = bool | Literal["observed"]
+"""Whether an activity's CPUs have one first buffer between them, or use the observed activity's."""
 Position = tuple[int | None, ...]
 """A position along each of some dimensions; None along one that a case does not have."""
 
@@ -61,6 +63,18 @@ class Workload(NamedTuple):
     """For a loop that is to be tuned. The first is the loop as it was written."""
     time_every: int = 0
     """Of a chase whose samples are its loads: how many are timed together."""
+    offset: int = 0
+    shared: Sharing = False
+
+    @property
+    def extent(self) -> int:
+        """Bytes from the page boundary before a buffer to its end."""
+        return self.offset + self.size
+
+    def buffer_counts(self, loop: Loop, cpus: int) -> tuple[int, ...]:
+        """For each of the loop's buffers, how many of it these CPUs have of their own."""
+        firsts = 0 if self.shared == OBSERVED else min(cpus, 1) if self.shared else cpus
+        return (firsts, cpus, cpus)[: loop.buffers]
 
     @property
     def pools(self) -> tuple[int, int, int]:
@@ -117,7 +131,7 @@ class Work(NamedTuple):
 
 
 class Group(NamedTuple):
-    """The CPUs of one role, each running the same workload on buffers of its own."""
+    """The CPUs of one role, each running the same workload."""
 
     role: str
     cpus: tuple[int, ...]

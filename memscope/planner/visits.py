@@ -77,7 +77,7 @@ def _buffers(plan: Plan, point: Point) -> tuple[object, ...]:
     """Equal for points that can use the same buffers. Without stressors a point can join any."""
     observed = plan.groups[point.groups[0]]
     work = observed.workload
-    return observed.cpus, work.pool, work.size, work.mapping, work.pages, point.timing.seed
+    return observed.cpus, work.pool, work.extent, work.mapping, work.pages, point.timing.seed
 
 
 def schedule(plan: Plan, visits: Iterable[Visit]) -> list[Visit]:

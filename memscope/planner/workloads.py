@@ -16,7 +16,7 @@ from memscope.campaign.quantities import Widths
 from memscope.errors import BadValueError, LackingError
 from memscope.inputs.units import format_size
 from memscope.machine.model import Arch, Conditions, Machine, Pool, Port
-from memscope.planner.plan import Candidate, Pages, Workload
+from memscope.planner.plan import Candidate, Pages, Sharing, Workload
 from memscope.planner.pools import Pools
 from memscope.planner.rivals import rivals
 
@@ -44,6 +44,8 @@ class LoopSettings(NamedTuple):
     pages: str = "auto"
     streams: int | None = None
     tune: bool | None = None
+    offset: int | None = None
+    shared: Sharing | None = None
 
 
 def line_size(machine: Machine) -> int:
@@ -118,7 +120,8 @@ class Workloads:
         window = 0 if settings.window is None else _window(loop, settings.window, steps)
         candidates = tuple(self._candidates(request, settings, caches)) if settings.tune else ()
         warmup = self._warmup(loop, steps, caches)
-        return Workload(index, pool, to_pool, size, mapping, pages, window, warmup, 0, candidates)
+        work = Workload(index, pool, to_pool, size, mapping, pages, window, warmup, 0, candidates)
+        return work._replace(offset=request.offset, shared=settings.shared or False)
 
     def _warmup(self, loop: Loop, steps: int, caches: Mapping[str, int]) -> int:
         # Twice the last cache, in steps that each touch no more than a line.
@@ -249,6 +252,7 @@ def _request(settings: LoopSettings) -> LoopRequest:
         reads=settings.reads,
         mapping=settings.mapping,
         streams=settings.streams or 1,
+        offset=settings.offset or 0,
     )
 
 

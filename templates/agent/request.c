@@ -29,9 +29,10 @@ static const struct member visit_members[] = {
 };
 
 static const struct member part_members[] = {
-    OF_PART(cpu),  OF_PART(role),    OF_PART(loop),  OF_PART(pool),   OF_PART(to_pool),
-    OF_PART(size), OF_PART(mapping), OF_PART(pages), OF_PART(window), OF_PART(warmup),
-    OF_PART(pace), OF_PART(held),    {NULL, 0},
+    OF_PART(cpu),     OF_PART(role),    OF_PART(loop),    OF_PART(pool),
+    OF_PART(to_pool), OF_PART(size),    OF_PART(mapping), OF_PART(pages),
+    OF_PART(window),  OF_PART(warmup),  OF_PART(pace),    OF_PART(held),
+    OF_PART(offset),  OF_PART(borrows), OF_PART(lender),  {NULL, 0},
 };
 
 static const struct member program_members[] = {

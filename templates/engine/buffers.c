@@ -16,7 +16,7 @@ enum use {
 /* What decides the order of a chase or of an offset table. */
 struct order {
     long stride;
-    unsigned long steps, window, chains, random, reorders;
+    unsigned long offset, steps, window, chains, random, reorders;
     u64 seed;
 };
 
@@ -27,9 +27,15 @@ struct holding {
     void *heads[MS_MAX_CHAINS];
     const struct ms_loop *spoiler[USES]; /* the loop that may have left zeros in a buffer */
     bool has_doubles;                    /* in the first and the third buffer */
+    const struct ms_memory *borrowed;    /* in this visit, in place of the first buffer */
 };
 
 static struct holding *holdings; /* by CPU number */
+
+static bool has_buffers(const struct ms_part *part)
+{
+    return ms_plan.loops[part->loop].buffers && part->role != MS_PARTNER;
+}
 
 /* The memory that a part needs for one use; its size is 0 if it needs none. */
 static struct ms_memory need(const struct ms_part *part, enum use use)
@@ -37,11 +43,11 @@ static struct ms_memory need(const struct ms_part *part, enum use use)
     const struct ms_loop *loop = &ms_plan.loops[part->loop];
     struct ms_memory memory = {.pool = &ms_plan.pools[ms_plan.ram]};
 
-    if (!loop->buffers || part->role == MS_PARTNER)
+    if (!has_buffers(part) || (use == FIRST && part->borrows))
         return memory;
     if (use < loop->buffers) {
         memory.pool = &ms_plan.pools[use == SECOND ? part->to_pool : part->pool];
-        memory.size = loop->walk == MS_PING_PONG ? MS_PING_PONG_BYTES : part->size;
+        memory.size = loop->walk == MS_PING_PONG ? MS_PING_PONG_BYTES : part->offset + part->size;
         memory.mapping = part->mapping;
         memory.pages = part->pages;
         memory.code = loop->walk == MS_FETCH;
@@ -162,6 +168,7 @@ static bool outdated(struct order *standing, const struct ms_part *part,
 
     memset(&order, 0, sizeof(order));
     order.stride = stream->loop->stride;
+    order.offset = part->offset;
     order.steps = stream->pass;
     order.window = part->window;
     order.chains = stream->loop->chains;
@@ -174,7 +181,8 @@ static bool outdated(struct order *standing, const struct ms_part *part,
     return true;
 }
 
-static void lay_out(const struct ms_part *part, u64 seed, struct ms_stream *stream, bool *changed)
+static void lay_out_first(const struct ms_part *part, u64 seed, struct ms_stream *stream,
+                          bool *changed)
 {
     struct holding *holding = &holdings[part->cpu];
     const struct ms_loop *loop = stream->loop;
@@ -190,19 +198,14 @@ static void lay_out(const struct ms_part *part, u64 seed, struct ms_stream *stre
             ms_link_chase(loop, stream->buffer, stream->pass, part->window, seed, holding->heads);
         *changed = true;
     }
-    if (loop->walk == MS_SCATTER && outdated(&holding->offsets, part, stream, seed)) {
-        ms_shuffle_offsets(loop, (unsigned int *)holding->memory[OFFSETS].start, stream->pass,
-                           part->window, seed);
-        *changed = true;
-    }
     if (loop->walk == MS_READ_BACK) {
         /* With the time, so that what an earlier visit left never passes for these marks. */
         stream->key = ms_write_marks(loop, stream->buffer, stream->pass, seed ^ ms_port_clock());
         *changed = true;
     }
     if (loop->computes && !holding->has_doubles) {
-        ms_fill_doubles(stream->buffer, part->size, seed);
-        ms_fill_doubles(stream->third, part->size, ~seed);
+        ms_fill_doubles(holding->memory[FIRST].start, holding->memory[FIRST].size, seed);
+        ms_fill_doubles(holding->memory[THIRD].start, holding->memory[THIRD].size, ~seed);
         *changed = true;
     }
     holding->has_doubles = loop->computes;
@@ -210,13 +213,37 @@ static void lay_out(const struct ms_part *part, u64 seed, struct ms_stream *stre
         loop->setup(stream->buffer, part->size, seed);
         *changed = true;
     }
+}
+
+/* Starts a stream in the first buffer of this holding, and notes what its loop will do to it. */
+static void enter(struct holding *holding, struct ms_stream *stream)
+{
+    const struct ms_loop *loop = stream->loop;
+
     if (loop->spoils)
         holding->spoiler[FIRST] = loop;
-    if (loop->spoils && loop->buffers == 2)
-        holding->spoiler[SECOND] = loop;
     if (loop->writes || loop->setup || loop->computes)
         memset(&holding->links, 0, sizeof(holding->links));
     memcpy(stream->span.heads, holding->heads, sizeof(holding->heads));
+}
+
+static void lay_out(const struct ms_part *part, u64 seed, struct ms_stream *stream, bool *changed)
+{
+    struct holding *holding = &holdings[part->cpu];
+    const struct ms_loop *loop = stream->loop;
+
+    if (!part->borrows) {
+        stream->buffer = holding->memory[FIRST].start + part->offset;
+        lay_out_first(part, seed, stream, changed);
+        enter(holding, stream);
+    }
+    if (loop->walk == MS_SCATTER && outdated(&holding->offsets, part, stream, seed)) {
+        ms_shuffle_offsets(loop, (unsigned int *)holding->memory[OFFSETS].start, stream->pass,
+                           part->window, seed);
+        *changed = true;
+    }
+    if (loop->spoils && loop->buffers == 2)
+        holding->spoiler[SECOND] = loop;
 }
 
 bool ms_buffers_prepare(const struct ms_part *part, u64 seed, struct ms_stream *stream,
@@ -227,7 +254,8 @@ bool ms_buffers_prepare(const struct ms_part *part, u64 seed, struct ms_stream *
     bool changed = false;
     unsigned int use;
 
-    if (!need(part, FIRST).size)
+    holdings[part->cpu].borrowed = NULL;
+    if (!has_buffers(part))
         return true;
     for (use = 0; use < USES; use++) {
         if (!allocate(part, use, seed, &changed)) {
@@ -236,18 +264,28 @@ bool ms_buffers_prepare(const struct ms_part *part, u64 seed, struct ms_stream *
             return false;
         }
     }
-    stream->buffer = memory[FIRST].start;
-    stream->second = loop->buffers > SECOND ? memory[SECOND].start : NULL;
-    stream->third = loop->buffers > THIRD ? memory[THIRD].start : NULL;
+    stream->second = loop->buffers > SECOND ? memory[SECOND].start + part->offset : NULL;
+    stream->third = loop->buffers > THIRD ? memory[THIRD].start + part->offset : NULL;
     stream->offsets = (const unsigned int *)memory[OFFSETS].start;
     lay_out(part, seed, stream, &changed);
     if (changed)
         ms_buffers_scrub(part);
     outcome->reused = !changed;
     outcome->huge = true;
-    for (use = 0; use < loop->buffers; use++)
+    for (use = part->borrows ? SECOND : FIRST; use < loop->buffers; use++)
         outcome->huge &= memory[use].huge;
     return true;
+}
+
+void ms_buffers_borrow(const struct ms_part *part, struct ms_stream *stream,
+                       struct ms_outcome *outcome)
+{
+    struct holding *lender = &holdings[part->lender];
+
+    holdings[part->cpu].borrowed = &lender->memory[FIRST];
+    stream->buffer = lender->memory[FIRST].start + part->offset;
+    outcome->huge &= lender->memory[FIRST].huge;
+    enter(lender, stream);
 }
 
 void ms_flush(char *start, unsigned long size)
@@ -284,9 +322,13 @@ static void flush_marks(const struct ms_loop *loop, const struct ms_memory *memo
 void ms_buffers_scrub(const struct ms_part *part)
 {
     const struct ms_memory *memory = holdings[part->cpu].memory;
+    const struct ms_memory *borrowed = holdings[part->cpu].borrowed;
     const struct ms_loop *loop = &ms_plan.loops[part->loop];
     unsigned int use;
 
+    /* The lender may have stopped first, and flushed the buffer while this CPU was still in it. */
+    if (borrowed && borrowed->mapping == MS_CACHED)
+        ms_flush(borrowed->start, borrowed->size);
     for (use = 0; use < USES; use++) {
         if (!need(part, use).size || !memory[use].start || memory[use].mapping != MS_CACHED)
             continue;

@@ -16,6 +16,10 @@ bool ms_buffers_make_room(const struct ms_visit *visit, const struct ms_part *pa
 bool ms_buffers_prepare(const struct ms_part *part, u64 seed, struct ms_stream *stream,
                         struct ms_outcome *outcome);
 
+/* On the part's CPU, once all parts are prepared: gives a part that borrows its first buffer. */
+void ms_buffers_borrow(const struct ms_part *part, struct ms_stream *stream,
+                       struct ms_outcome *outcome);
+
 /* On the part's CPU: takes its buffers out of the caches. */
 void ms_buffers_scrub(const struct ms_part *part);
 

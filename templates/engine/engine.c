@@ -20,6 +20,13 @@ void ms_fail(enum ms_status status, const char *format, ...)
         ms_release(&crew->told.status, status);
 }
 
+/* Whether its buffer may begin at an offset, and be shared. */
+static bool is_movable(const struct ms_loop *loop)
+{
+    return loop->buffers && loop->walk != MS_PING_PONG && loop->walk != MS_READ_BACK &&
+           loop->walk != MS_FETCH;
+}
+
 static const char *fault_in_part(const struct ms_part *part, const struct ms_part *first)
 {
     const struct ms_loop *loop;
@@ -42,9 +49,43 @@ static const char *fault_in_part(const struct ms_part *part, const struct ms_par
     if (part->size < loop->width || part->size > ~0UL / 2 ||
         (unsigned long)part->size % loop->granule)
         return "its size does not suit its loop";
+    if (part->offset > (is_movable(loop) ? MS_MAX_OFFSET : 0))
+        return "its offset does not suit its loop";
     if (loop->walk == MS_SCATTER && part->size > 1ULL << 34)
         return "a random order reaches 16 GiB at most";
     return NULL;
+}
+
+/* Each of the parts is sound by itself. */
+static const char *fault_in_borrower(const struct ms_part *part, const struct ms_part *parts,
+                                     unsigned int count)
+{
+    const struct ms_loop *loop = &ms_plan.loops[part->loop], *lenders;
+    const struct ms_part *lender = parts;
+    u64 last_step = ms_pass_steps(loop, part->size) - 1;
+    u64 distance = loop->stride < 0 ? -loop->stride : loop->stride;
+
+    while (lender < parts + count && lender->cpu != part->lender)
+        lender++;
+    if (lender == parts + count || lender->borrows)
+        return "its lender has no buffer of its own";
+    lenders = &ms_plan.loops[lender->loop];
+    if (!is_movable(loop) || !is_movable(lenders) || loop->computes || lenders->computes)
+        return "its loop, or its lender's, cannot share a buffer";
+    if (part->mapping != lender->mapping ||
+        part->offset + last_step * distance + loop->width > lender->offset + lender->size)
+        return "it does not fit its lender's buffer";
+    if (loop->walk == MS_CHASE && (lenders->walk != MS_CHASE || lenders->chains != loop->chains))
+        return "its lender lays no links for it";
+    if (lenders->walk == MS_CHASE && loop->writes)
+        return "it would overwrite its lender's links";
+    return NULL;
+}
+
+static void refuse(const struct ms_part *part, const char *fault)
+{
+    if (fault)
+        ms_fail(MS_FAILED, "the part for CPU %llu is refused: %s", part->cpu, fault);
 }
 
 static bool zero_block_is_as_planned(void)
@@ -87,9 +128,11 @@ static bool acceptable(const struct ms_visit *visit, const struct ms_part *parts
         for (earlier = 0; earlier < i; earlier++)
             if (parts[earlier].cpu == parts[i].cpu)
                 fault = "its CPU is taken";
-        if (fault)
-            ms_fail(MS_FAILED, "the part for CPU %llu is refused: %s", parts[i].cpu, fault);
+        refuse(&parts[i], fault);
     }
+    for (i = 0; failure == MS_RUNNING && i < visit->parts; i++)
+        if (parts[i].borrows)
+            refuse(&parts[i], fault_in_borrower(&parts[i], parts, visit->parts));
     if (failure == MS_RUNNING && visit->timings && !can_time_loads(visit, parts))
         ms_fail(MS_FAILED, "loads are timed in one observed chase, after an ordinary sample");
     return failure == MS_RUNNING;

@@ -12,6 +12,8 @@
 #define MS_MAX_GAPS 256
 /* Even this many slow loads are too short to be taken for a stall. */
 #define MS_MAX_TIME_EVERY 64
+/* Less than the smallest page. */
+#define MS_MAX_OFFSET 4095
 #define MS_ERROR_BYTES 256
 
 enum ms_role {
@@ -45,6 +47,8 @@ struct ms_part {
     u64 cpu, role;
     u64 loop, pool, to_pool; /* indices into the plan's tables */
     u64 size, mapping, pages;
+    u64 offset;          /* bytes from a page boundary to the start of each buffer */
+    u64 borrows, lender; /* if it borrows, its first buffer is that of the part on CPU `lender` */
     u64 window; /* a random order shuffles within blocks of this many steps; 0 is the whole buffer
                  */
     u64 warmup; /* steps */

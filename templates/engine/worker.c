@@ -305,6 +305,8 @@ static void begin(struct ms_worker *worker, u32 order)
             worker->stream.buffer = worker->crew->workers[0].stream.buffer;
             worker->stream.turn = 1;
         }
+        if (worker->part->borrows && !worker->stream.buffer)
+            ms_buffers_borrow(worker->part, &worker->stream, worker->outcome);
         claim(worker);
         break;
     case MS_RUN:

@@ -38,7 +38,15 @@ def test_special_keys_belong_to_their_accesses(key: str, names: set[str]) -> Non
 
 def test_idle_and_the_routines_take_no_loop_settings() -> None:
     assert find_access("idle", None).takes == set()
-    assert find_access("memset", None).takes == {"size", "pool", "mapping", "pages", "budget"}
+    assert find_access("memset", None).takes == {
+        "size",
+        "pool",
+        "mapping",
+        "pages",
+        "budget",
+        "offset",
+        "shared",
+    }
     assert find_access("ping-pong", None).takes == {"partner", "pool"}
 
 

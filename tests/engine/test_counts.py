@@ -48,6 +48,8 @@ cases.random.observed = {{ order = "random", window = "4K" }}
 cases.chains.observed = {{ access = "chase", width = "line", chains = 5 }}
 cases.threads.observed.threads = "all"
 cases.streams.observed.streams = 3
+cases.offset.observed.offset = 4093
+cases.shared.observed = {{ threads = "all", shared = true, order = "random" }}
 cases.one-line.observed.size = "64"
 
 [experiment.stressed]
@@ -125,6 +127,8 @@ def test_accesses_follow_the_width_the_stride_and_the_threads(results):
         "chains": (3 * lines, 36 * K),
         "threads": (3 * 1536 * len(CPUS), 36 * K * len(CPUS)),
         "streams": (3 * 1536, 36 * K),
+        "offset": (3 * 1536, 36 * K),
+        "shared": (3 * 1536 * len(CPUS), 36 * K * len(CPUS)),
         "one-line": (3 * 8, 3 * 64),
     }
 

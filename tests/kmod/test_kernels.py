@@ -51,6 +51,9 @@ def tour(machine: Machine) -> str:
             observed = {{ access = {accesses}, size = "64K", pool = ["ram", "dram"] }}""",
         "threads": f"""passes = 3\n{stress}
             observed = {{ access = "read", size = "64K", threads = 3 }}""",
+        "shared": """passes = 3\nstressors = 1
+            observed = { access = ["chase", "copy"], size = "64K", offset = 64, threads = 2, shared = true }
+            stress = { access = "read", size = "same", offset = 8, shared = "observed" }""",
         "tuned": """passes = 3
             observed = { access = "copy", size = "64K", width = 4, streams = 3, tune = [false, true] }""",
         "budget": """duration = "200 ms"
@@ -120,6 +123,9 @@ def test_bytes_are_passes_times_size(toured):
         buffers = {"copy": 2, "memcpy": 2, "triad": 3}.get(access, 1)
         assert (accesses["bytes"].sel(observed_access=access) == 3 * 65536 * buffers).all(), access
     assert (dataset(toured.results, "threads")["bytes"] == 3 * 3 * 65536).all()
+    shared = dataset(toured.results, "shared")["bytes"]
+    assert (shared.sel(observed_access="chase") == 2 * 3 * 65536).all()
+    assert (shared.sel(observed_access="copy") == 2 * 3 * 2 * 65536).all()
     assert (dataset(toured.results, "colours")["bytes"] == 3 * 2 * 102400).all()
     if toured.machine.mappings:
         assert (dataset(toured.results, "types")["bytes"] == 3 * 65536).all()

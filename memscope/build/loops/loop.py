@@ -35,6 +35,8 @@ class LoopRequest:
     """Bytes by which a software prefetch runs ahead of each line's loads; 0 is none."""
     stagger: int = USUAL_STAGGER
     """Bytes by which each stream's part falls short of an even share."""
+    offset: int = 0
+    """Bytes from a page boundary to the start of each buffer."""
 
     @property
     def is_random(self) -> bool:

@@ -15,6 +15,7 @@ from memscope.machine.model import Machine, Port
 MOST_CHAINS = c_number("MS_MAX_CHAINS")
 _LARGEST_DENOMINATOR = 100
 _LONG_DELAY = 16
+_DOUBLE = 8
 _GROUPABLE = (
     ("load",),
     ("store",),
@@ -121,6 +122,7 @@ def _chase(request: LoopRequest, site: Site, survey: Survey) -> LoopShape:
         )
     stride = _stride(request, site, word, default=site.line, unit=word if numeric else site.line)
     _check_alignment(stride, word, "a chase's pointers must be aligned")
+    _check_offset(request, site.line, "a chase's links take whole lines")
     return LoopShape(
         survey=survey,
         move=None,
@@ -313,27 +315,38 @@ def fetch_stride(request: LoopRequest, site: Site) -> int:
 def _check_sweep_alignment(
     request: LoopRequest, site: Site, move: Move, stride: int, *, by_line: bool
 ) -> None:
-    width = move.bytes_on(site.machine) or 0
-    _check_alignment(
-        stride,
-        width if move.align == "width" or by_line else move.align,
-        f'"{request.access.name}" at this width needs aligned addresses on {site.isa.arch}',
-    )
-    if request.mapping in site.isa.facts.strict_mappings:
-        _check_alignment(
-            stride, width, f'a misaligned access may fault where the mapping is "{request.mapping}"'
+    access, width = request.access, move.bytes_on(site.machine) or 0
+    needs = [
+        (
+            width if move.align == "width" or by_line else move.align,
+            f'"{access.name}" at this width needs aligned addresses on {site.isa.arch}',
         )
+    ]
+    if request.mapping in site.isa.facts.strict_mappings:
+        needs.append((width, f'a misaligned access may fault where the mapping is "{request.mapping}"'))
+    for multiple, reason in needs:
+        _check_alignment(stride, multiple, reason)
+        _check_offset(request, multiple, reason)
+    if access.setup.strip() or access.buffers == 3:
+        _check_offset(request, _DOUBLE, f'the buffers of "{access.name}" are set up in words')
     if request.order == "random":
         _check_alignment(stride, 4, "a random order counts places in units of 4 bytes")
 
 
 def _check_alignment(stride: int, multiple: int, reason: str) -> None:
     if stride % multiple:
-        raise BadValueError(
-            f"a stride of {stride} is not a multiple of {multiple}, and {reason}",
-            f"Use a multiple of {multiple}.",
-            "stride",
-        )
+        raise _no_multiple(f"a stride of {stride}", multiple, reason, "stride")
+
+
+def _check_offset(request: LoopRequest, multiple: int, reason: str) -> None:
+    if request.offset % multiple:
+        raise _no_multiple(f"an offset of {request.offset}", multiple, reason, "offset")
+
+
+def _no_multiple(what: str, multiple: int, reason: str, key: str) -> BadValueError:
+    return BadValueError(
+        f"{what} is not a multiple of {multiple}, and {reason}", f"Use a multiple of {multiple}.", key
+    )
 
 
 def _reads(request: LoopRequest) -> Fraction:
@@ -359,6 +372,7 @@ def _steps_in_line(request: LoopRequest, site: Site, stride: int) -> int:
             f"Use a divisor or a multiple of {site.line}.",
             "stride",
         )
+    _check_offset(request, site.line, f'"{name}" works on whole lines')
     if request.order != "random":
         return max(1, site.line // size)
     if size < site.line and request.access.reads is not None:

@@ -184,7 +184,9 @@ class SweepSteps(Steps):
         return "".join(self.asm.add(base, base, distance) for base in map(self.base, self.places()))
 
     def at(self, base: str, offset: int = 0, index: str | None = None) -> Address:
-        return Address(base, offset, index, self.shape.width, self.shape.stride % self.shape.width == 0)
+        width = self.shape.width
+        is_aligned = self.shape.stride % width == 0 and self.request.offset % width == 0
+        return Address(base, offset, index, width, is_aligned)
 
     def address(self, place: Operand, reach: Reach, beyond: int = 0) -> tuple[str, Address]:
         """The operand for this step's place, and the instructions that must come before it."""

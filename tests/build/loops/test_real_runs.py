@@ -82,13 +82,25 @@ def check_addresses(on: Machine, loop: Loop, offsets: list[int], outcome: Outcom
     assert addresses == [base + offset for offset in offsets for base in bases]
 
 
+def misaligned_cases(on: Machine) -> list[tuple[Loop, list[int]]]:
+    """An instruction that needs more alignment than its loop has asked for faults here."""
+    cases = []
+    for access, width, offset in product(("modify", "read-nt", "write-nt"), (8, 16, "max"), (1, 8)):
+        with suppress(BadValueError):
+            loop = loop_for(on, access, "user", width=width, offset=offset)
+            cases.append((loop, [offset + loop.width * step for step in range(5)]))
+    return cases
+
+
 @pytest.mark.parametrize("cpu", CPUS)
 def test_every_access_touches_and_leaves_what_it_promises(cpu: str, tmp_path: Path) -> None:
     on, runner = CPUS[cpu]
     if runner == [] and not host_features():
         pytest.skip("this machine is not x86-64")
-    cases = cases_for(on)
+    cases, misaligned = cases_for(on), misaligned_cases(on)
     assert len(cases) > 50
+    assert any(offsets[0] % loop.width for loop, offsets in misaligned)
+    cases += misaligned
     for (loop, offsets), outcome in zip(cases, run_passes(cases, on.arch, tmp_path, runner), strict=True):
         assert outcome.after == expected_contents(loop, offsets), loop.assembly
         check_addresses(on, loop, offsets, outcome)

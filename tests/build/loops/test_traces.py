@@ -208,6 +208,11 @@ def test_on_a_device_mapping_each_access_is_aligned_or_the_loop_is_refused(arch:
     assert misaligned == (arch == "x86_64"), "only x86 allows it"
 
 
+def test_armv7_promises_alignment_to_neon_only_where_the_offset_keeps_it() -> None:
+    texts = [loop_for(machine("armv7"), "read", width=16, offset=offset).assembly for offset in (0, 8, 16)]
+    assert [":128" in text for text in texts] == [True, False, True]
+
+
 def check_chase(emulator: Emulator, loop: Loop, steps: int) -> None:
     slots = [FIRST + n * loop.stride for n in range(131)]
     random.Random(steps).shuffle(slots)
