@@ -25,6 +25,7 @@ from memscope.planner.variants import blaming
 from memscope.planner.visits import Request, Section
 from memscope.planner.workloads import LoopSettings
 from memscope.results import variables
+from memscope.results.control_variables import in_cycles
 from memscope.results.loads import STALLED_SHARE, absent_loads, loop_bandwidth, preempted_cpus
 from memscope.results.records import Part, PointRecord
 from memscope.results.schema import raised
@@ -208,13 +209,15 @@ def _reads_back(at: PlannedPoint) -> bool:
 
 
 _WRONG_WORDS = Variable("wrong_words", "1", "words that did not hold what was written to them", "lower")
+_LATENCY = variables.LATENCY.read(_latency, _has_chains)
 _OF_A_WINDOW = (
     variables.ELAPSED.read(lambda s: sum(part["elapsed"][s.index] for part in s.loops) / len(s.loops)),
     variables.TIME.read(lambda s: min(part["start"][s.index] for part in s.loops)),
     variables.ACCESSES.read(_accesses),
     variables.BYTES.read(lambda s: sum(part["steps"][s.index] * part["bytes_per_step"] for part in s.loops)),
     variables.BANDWIDTH.read(lambda s: sum(loop_bandwidth(part, s.index) for part in s.loops)),
-    variables.LATENCY.read(_latency, _has_chains),
+    _LATENCY,
+    in_cycles(_LATENCY),
     _WRONG_WORDS.read(_wrong_words, _reads_back),
 )
 _READERS = (*map(of_the_ordinary_sample, _OF_A_WINDOW), *OF_TIMED_LOADS)
