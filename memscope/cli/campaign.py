@@ -168,7 +168,9 @@ def new(
             starter.write(text)
     except OSError as error:
         raise InputError(
-            f"cannot be created: {error.strerror}", "Give another name.", Location(str(path))
+            f"cannot be created: {error.strerror}",
+            "Give a new name, in a folder of your own.",
+            Location(str(path)),
         ) from None
     print(f"Wrote {path}. Edit it, and give it to `memscope campaign check` or `memscope campaign run`.")
 
