@@ -23,6 +23,7 @@ from memscope.decisions.explain.inquiry import LEAST_VISITS, Inquiry
 from memscope.decisions.explain.neighbours import Neighbours
 from memscope.decisions.explain.page import write_report
 from memscope.decisions.explain.sampler import Sampler
+from memscope.decisions.limit import USUAL_LIMIT
 from memscope.decisions.listing import Listing
 from memscope.decisions.pilot import check_time, run_pilot
 from memscope.decisions.subject import Subject
@@ -30,14 +31,13 @@ from memscope.decisions.worst_case.victim import Victim
 from memscope.decisions.written import write_campaign
 from memscope.errors import InputError, UnsupportedError
 from memscope.inputs.units import format_time
-from memscope.report.junit import Case, exit_status
+from memscope.report.junit import Case
 from memscope.report.labels import counted
 from memscope.targets.target import Say
 from memscope.workflow.chain import CampaignChain, Keys
 
 # In seconds: the report, and the start and the end of Python.
 _RESERVE = 3
-_USUAL_LIMIT = 1.1
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,6 @@ class Explanation:
     listings: Sequence[Listing]
     campaign: Path
     report: Path
-    status: int
     fields: Mapping[str, object]
     """For `--json`."""
     cases: Sequence[Case]
@@ -101,10 +100,13 @@ def _commands(chain: CampaignChain, cure: Cure, sampler: Sampler, out: Path) -> 
     if cure.found is None:
         return []
     options = chain.options
-    reaching = [f"--{name}={value}" for name in ("ssh", "engine") if (value := getattr(options, name))]
-    labelled = [f"--label={options.label}"] if options.label else []
-    rerun = ["memscope", "campaign", "run", str(out), "--only", CURE, *reaching, *labelled]
-    platform = [*(options.platforms or [chain.connected.platform.name]), *reaching[: bool(options.ssh)]]
+    flags = {
+        name: f"--{name}={value}" for name in ("ssh", "engine", "label") if (value := getattr(options, name))
+    }
+    rerun = ["memscope", "campaign", "run", str(out), "--only", CURE, *flags.values()]
+    platform = list(options.platforms or [chain.connected.platform.name])
+    if options.ssh:
+        platform.append(flags["ssh"])
     plan = chain.plan({"experiment": {CURE: sampler.experiment({CURE: cured_cases(cure)[CURE]}, 1)}})
     return cure_commands(cure, plan, shlex.join(rerun), shlex.join(platform))
 
@@ -120,7 +122,7 @@ def _inquire(chain: CampaignChain, subject: Subject, question: Question) -> tupl
     if pilot.is_whole_run and not emulated:
         cpus = counted(len(pilot.victim.taken), "CPU")
         say(f"A run takes about {format_time(1e9 * pilot.seconds)}, and gets {cpus}.")
-    weighing, state = Inquiry(sampler, neighbours, question.slowdown or _USUAL_LIMIT, say).run(once=emulated)
+    weighing, state = Inquiry(sampler, neighbours, question.slowdown or USUAL_LIMIT, say).run(once=emulated)
     return sampler, weighing, answer_of(weighing, sampler.headings.get(state, ""), emulated=emulated)
 
 
@@ -130,18 +132,16 @@ def explain_subject(subject: Subject, question: Question, results: Path) -> Expl
         sampler, weighing, answer = _inquire(chain, subject, question)
         sentences, tables = words.sentences(answer, subject.title), [words.channel_table(answer)]
         fields = answer_json(answer) | {"cpus": len(weighing.neighbours.victim.taken)}
-        cases, status = (junit_cases(answer, suite), answer.status) if question.is_gate else ([], 0)
+        cases = junit_cases(answer, suite) if question.is_gate else []
         commands: list[str] = []
         cure = _cure(sampler, weighing, answer, question, chain.display.say) if question.cure else None
         if cure:
             commands, cases = _commands(chain, cure, sampler, out), [cure_case(cure, suite)]
             sentences += cure_sentences(cure)
             tables += cure_table(cure)
-            fields["cure"], status = cure_json(cure, commands), exit_status(cases)
+            fields["cure"] = cure_json(cure, commands)
         campaign = campaign_of(answer, weighing.neighbours, sampler, subject.title, cure)
         text = write_campaign(out, {**subject.platforms_from(out.parent), **campaign}, chain.display.say)
         report = write_report(chain, answer, subject.title, sentences, commands, tables, text)
-    fields |= {"says": " ".join(sentences), "campaign": str(out), "report": str(report)}
-    return Explanation(
-        sentences, commands, [*words.curves(answer), *tables], out, report, status, fields, cases
-    )
+    fields["conclusion"] = " ".join(sentences)
+    return Explanation(sentences, commands, [*words.curves(answer), *tables], out, report, fields, cases)
