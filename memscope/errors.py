@@ -1,5 +1,6 @@
 """Errors that are shown to a person: where, the cause, and the remedy."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -53,6 +54,11 @@ class InputError(MemscopeError):
 
     exit_status = 2
 
+    @property
+    def cause_without_key(self) -> str:
+        """Without a leading "observed.size: ", for a campaign that the user has never seen."""
+        return re.sub(r"^[\w.-]+: ", "", self.cause)
+
 
 class UnsupportedError(InputError):
     """The campaign is sound, but this platform lacks what it needs."""
@@ -89,7 +95,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
     """A remedy for an unknown name: the nearest known one, and the whole choice if it is short."""
     names = list(known)
     folded = {name.lower(): name for name in names}
-    near = get_close_matches(word.lower(), folded, n=1)
+    near = get_close_matches(word[:_EXCERPT].lower(), folded, n=1)
     guess = f'Did you mean "{folded[near[0]]}"? ' if near else ""
     choice = ", ".join(names[:32]) + (", …" if len(names) > 32 else "")
     return f"{guess}Choose from: {choice}." if names else "There is none to choose from."

@@ -81,7 +81,8 @@ class ChannelActivity(Activity):
         places = {_USUAL_CPUS.get(fold(each), OTHER_CORES) for each in listed(keys["channel"])}
         if len(places) > 1 and SIBLINGS in places:
             raise BadValueError("sibling runs on other CPUs than the rest", "Give it a case.", "channel")
-        return {**data, "cpus": SAME_CACHE if SAME_CACHE in places else places.pop()}
+        cpus = next((each for each in (SIBLINGS, SAME_CACHE) if each in places), OTHER_CORES)
+        return {**data, "cpus": cpus}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +97,7 @@ def _check_keys(asked: Asked, channel: str) -> None:
     if asked.role == OBSERVED:
         raise BadValueError("a channel is a load", "Make it the stress, or a background activity.", "channel")
     of_others = {key for keys in CHANNELS.values() for key in keys} - set(CHANNELS[channel])
-    for key in sorted(of_others & asked.activity.model_fields_set):
+    if key := min(of_others & asked.activity.model_fields_set, default=""):
         raise BadValueError(
             f'the channel "{channel}" has no {key}; its dial is {CHANNELS[channel][0]}',
             "Remove the key, or give it only in the cases whose channel takes it.",
@@ -110,9 +111,10 @@ def _check_cpus(draft: Draft, asked: Asked, channel: str) -> None:
         return
     seating = asked.variant.seating
     cpus = seating.free[: max(asked.variant.stressors)] if asked.role == STRESS else seating.seats[asked.role]
-    for cpu in sorted(set(cpus) - set(draft.cpu_map.sharers(_USUAL_CPUS[channel], seating.seats[OBSERVED]))):
+    sharers = draft.cpu_map.sharers(_USUAL_CPUS[channel], seating.seats[OBSERVED])
+    if apart := set(cpus) - set(sharers):
         what = "core" if channel == "sibling" else "last cache"
-        raise LackingError(f"CPU {cpu} does not share the observed {what}", "Remove the key.", "cpus")
+        raise LackingError(f"CPU {min(apart)} does not share the observed {what}", "Remove the key.", "cpus")
 
 
 def own_cache_bytes(caches: Mapping[str, int]) -> int:

@@ -16,6 +16,16 @@ _HOST_ONLY = {
 }
 
 
+def _checksum_on_target(name: str, path: str, lookup: Lookup) -> bytes:
+    if not (found := lookup(f"{FILE}{path}")):
+        raise LackingError(
+            f'guest "{name}" boots {path}, which is no readable file on the target',
+            "Copy it there, or correct the descriptor.",
+            "guest",
+        )
+    return found
+
+
 def guest_boot(machine: Machine, given: Mapping[str, object], lookup: Lookup | None) -> GuestBoot:
     """`given` has the activity's keys that are set."""
     name = str(given["guest"])
@@ -37,15 +47,9 @@ def guest_boot(machine: Machine, given: Mapping[str, object], lookup: Lookup | N
             "this machine has no /dev/kvm", "It needs CONFIG_KVM, and a kernel that starts at EL2.", "guest"
         )
     sums = hashlib.sha256()
-    for path in (guest.kernel, guest.initramfs) if lookup else ():
-        found = lookup(f"{FILE}{path}") if lookup else None
-        if not found:
-            raise LackingError(
-                f'guest "{name}" boots {path}, which is no readable file on the target',
-                "Copy it there, or correct the descriptor.",
-                "guest",
-            )
-        sums.update(found)
+    if lookup:
+        for path in (guest.kernel, guest.initramfs):
+            sums.update(_checksum_on_target(name, path, lookup))
     return GuestBoot(name, guest.kernel, guest.initramfs, guest.memory, guest.append, sums.hexdigest())
 
 

@@ -1,6 +1,5 @@
 """What commands and tasks have in common: their files, heap, environment and guest."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -30,6 +29,7 @@ from memscope.planner.draft import Asked, Draft
 from memscope.planner.plan import Group, Program
 from memscope.planner.visits import Request, Section
 from memscope.results import variables
+from memscope.results.ownership import checksum
 from memscope.results.variables import Observation
 
 _TIMEOUT = 60 * 10**9
@@ -104,8 +104,8 @@ U = TypeVar("U", bound=UsersProgram)
 
 @cache
 def _content_digest(path: Path, _changed: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """`_changed` is the file's time, so that an edit is not answered from the cache."""
+    return checksum(path)
 
 
 def _push(draft: Draft, files: Sequence[UserFile]) -> tuple[tuple[str, str], ...]:

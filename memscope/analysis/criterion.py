@@ -15,7 +15,13 @@ from memscope.analysis.source import Source
 from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.figure import Quantity
 from memscope.campaign.statistic import MISSES
-from memscope.results.metric import is_chosen_for, judged_stat, main_variable, named_metric
+from memscope.results.metric import (
+    defaults_to_its_tail,
+    is_chosen_for,
+    judged_stat,
+    main_variable,
+    named_metric,
+)
 
 _ATTRIBUTES = ("metric", "metric_better", "stat")
 
@@ -63,10 +69,12 @@ def criterion_of(source: Source, variable: str = "", *, with_enough_samples: boo
     """With `variable`, how that one is judged. `with_enough_samples` asks what a longer run would go by."""
     outline = source.shape.outline
     variable = variable or main_variable(outline)
-    jobs = source.samples_at(DEADLINE_MET, {}).counts.max(initial=0) if has_deadline(source) else 0
+    jobs = inf
+    if defaults_to_its_tail(outline, variable) and not with_enough_samples:
+        jobs = source.samples_at(DEADLINE_MET, {}).counts.max(initial=0)
     return Criterion(
         variable,
-        judged_stat(outline, variable, inf if with_enough_samples else jobs),
+        judged_stat(outline, variable, jobs),
         source.better(variable),
         by_misses=outline.stat == MISSES,
         is_chosen=is_chosen_for(outline, variable),

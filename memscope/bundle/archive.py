@@ -55,7 +55,9 @@ def write_checksums(folder: Path) -> None:
     for path in (each for each in files_in(folder) if not each.name.startswith(".memscope-")):
         name = os.fsencode(path.relative_to(folder))
         escaped = name.replace(b"\\", b"\\\\").replace(b"\n", b"\\n")
-        lines.append(b"\\" * (escaped != name) + checksum(path).encode() + b"  " + escaped + b"\n")
+        # A backslash before the digest says that the name has escapes.
+        mark = b"" if escaped == name else b"\\"
+        lines.append(mark + checksum(path).encode() + b"  " + escaped + b"\n")
     (folder / "SHA256SUMS").write_bytes(b"".join(lines))
 
 

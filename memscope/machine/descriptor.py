@@ -13,6 +13,7 @@ from memscope.inputs.values import listed, one_of, shell_text, whole_number
 from memscope.machine.connection import Command, Connect, KernelTree, Power, Size, ToolchainChoice, Wait
 from memscope.machine.events import parse_event
 from memscope.machine.model import Arch, BankMap, Guest, Traffic
+from memscope.machine.page_classes import xor_span
 from memscope.machine.ranges import Range
 from memscope.machine.slurm import Slurm
 
@@ -130,16 +131,17 @@ def _bank_masks(value: object) -> tuple[int, ...]:
             f"a map lists from 1 to {_MOST_BANK_BITS} bits of the bank's number",
             "Give the address bits of each, like [12, [13, 17], [14, 18]].",
         )
-    masks, spanned = [], {0}
+    masks: list[int] = []
     for bits in value:
         numbers = [_address_bit(bit) for bit in listed(bits)]
         mask = sum(1 << number for number in numbers)
+        if not numbers:
+            raise BadValueError("an entry of the map names no address bit", "Remove it.")
         if len(set(numbers)) < len(numbers):
             raise BadValueError(f"{bits} names an address bit twice", "Name it once.")
-        if mask in spanned:
+        if mask in xor_span(masks):
             raise BadValueError(f"{bits} follows from the entries before it", "Remove it.")
         masks.append(mask)
-        spanned |= {mask ^ each for each in spanned}
     return tuple(masks)
 
 

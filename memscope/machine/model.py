@@ -217,15 +217,15 @@ class Machine(Facts):
     """A Jetson's `nvpmodel` mode, which also sets the memory's clock."""
     cpu_quota: float | None = None
     """How many CPUs' worth of time the login's cgroup allows, if it sets a limit."""
-    # The next four affect only the points that use them, so a change leaves other points' records valid.
+    # The rest, and the caches' `sets`, affect only the points that use them. A change leaves the records of
+    # other points valid.
     traffic: dict[str, Traffic] = {}
     guests: dict[str, Guest] = {}
     devices: tuple[Device, ...] = ()
     sensors: Sensors = Sensors()
     banks: BankMap | None = None
-    """Like the caches' `sets`, it too affects only the points that use it."""
     resctrl: Resctrl | None = None
-    """None until a campaign that uses it has had it read. It is in no digest either."""
+    """None until a campaign that uses it has had it read."""
 
     def caches_of(self, cpu: int) -> tuple[Cache, ...]:
         """The caches that serve a CPU, nearest first."""

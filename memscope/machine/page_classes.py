@@ -39,8 +39,8 @@ def bank_of(address: int, masks: Sequence[int]) -> int:
     return sum(((address & mask).bit_count() & 1) << place for place, mask in enumerate(masks))
 
 
-def _span(numbers: Iterable[int]) -> set[int]:
-    """The exclusive or of each choice among them."""
+def xor_span(numbers: Iterable[int]) -> set[int]:
+    """Every number that is the exclusive or of some of these."""
     spanned = {0}
     for number in numbers:
         if number not in spanned:
@@ -50,7 +50,7 @@ def _span(numbers: Iterable[int]) -> set[int]:
 
 def banks_within(length: int, masks: Sequence[int]) -> set[int]:
     """The banks of the first `length` bytes of memory. Those of any page follow by an exclusive or."""
-    return _span(bank_of(1 << bit, masks) for bit in range((length - 1).bit_length()))
+    return xor_span(bank_of(1 << bit, masks) for bit in range((length - 1).bit_length()))
 
 
 def _aligned_blocks(extent: Range) -> Iterator[Range]:
@@ -72,7 +72,7 @@ def _census(
 
     counts: Counter[PageClass] = Counter()
     for block in (block for extent in extents for block in _aligned_blocks(extent) if block.size >= page):
-        steps = _span(packed(page << bit) for bit in range((block.size // page).bit_length() - 1))
+        steps = xor_span(packed(page << bit) for bit in range((block.size // page).bit_length() - 1))
         first = packed(block.base)
         for step in steps:
             bank, colour = divmod(first ^ step, colours)

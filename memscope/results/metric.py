@@ -58,16 +58,21 @@ def check_metric(plan: Plan, experiment: ExperimentPlan) -> None:
         )
 
 
+def defaults_to_its_tail(outline: Outline, variable: str) -> bool:
+    """Whether it is a time of jobs with a deadline, for which the campaign names no statistic."""
+    has_tail = variable in TIMES_OF_A_JOB and DEADLINE_MET in outline.variables
+    return has_tail and not is_chosen_for(outline, variable)
+
+
 def judged_stat(outline: Outline, variable: str, jobs: float) -> str:
     """The statistic that a variable is judged by, if the largest point with a deadline has so many jobs.
 
     The campaign's `stat` is for its metric alone. Jobs with a deadline are judged by their tail, unless the
     campaign takes too few for that.
     """
-    if is_chosen_for(outline, variable):
-        return outline.stat
-    has_tail = variable in TIMES_OF_A_JOB and DEADLINE_MET in outline.variables
-    return WITH_A_DEADLINE if has_tail and can_state(WITH_A_DEADLINE, jobs) else "median"
+    if defaults_to_its_tail(outline, variable) and can_state(WITH_A_DEADLINE, jobs):
+        return WITH_A_DEADLINE
+    return outline.stat if is_chosen_for(outline, variable) else "median"
 
 
 def named_metric(outline: Outline) -> str:

@@ -12,7 +12,7 @@ _SHARE_OF_A_JOB, _LEAST_OF_A_JOB = 0.02, 200_000
 _SLEEP_MARGIN = 1.1
 # /proc/stat rounds down idle time and time waiting for I/O, each to a tick.
 _HIDDEN_TICKS = 2
-# So is the time of the processes that a sharer has waited for, in user and in kernel mode, at each level.
+# The time of a sharer's ended children is rounded down too: in user and kernel mode, at each level.
 _ROUNDED_TICKS = 4
 
 

@@ -212,10 +212,10 @@ def check_clocks(machine: Machine, conditions: Conditions) -> Finding:
     if machine.sensors.memory_clock and "memory" not in machine.held_clocks:
         return Finding("warn", "clocks", "the memory's clock may follow the load", remedy)
     names = ", ".join(sorted({cpu.governor for cpu in machine.cpus if cpu.governor}))
-    held = f"; a run holds the clock of the {' and the '.join(machine.held_clocks)}" * bool(
-        machine.held_clocks
-    )
-    return Finding("ok", "clocks", (names or "the kernel does not scale the CPUs' clocks") + held)
+    text = names or "the kernel does not scale the CPUs' clocks"
+    if machine.held_clocks:
+        text += f"; a run holds the clock of the {' and the '.join(machine.held_clocks)}"
+    return Finding("ok", "clocks", text)
 
 
 def check_quota(machine: Machine) -> Finding:

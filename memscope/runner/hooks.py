@@ -10,7 +10,8 @@ from memscope.targets.survey import runs_as_root
 from memscope.targets.target import Target
 
 HOOK_SECONDS = 600
-# The input closes even if memscope is killed. The traps do nothing, and unlike '' are not inherited.
+# Runs setup, and teardown once its input closes, as it does even if memscope is killed. The trap keeps the
+# shell alive until then. It is `:` and not '', since the commands would inherit an ignored signal.
 _BRACKET = """
 trap : HUP PIPE
 sh -ec "$1" </dev/null >&2

@@ -65,18 +65,6 @@ def parse(line: str, *, redirects_both: bool) -> Body:
         raise UnreadableError from None
 
 
-def commands_in(body: Body) -> list[Command]:
-    """At any depth."""
-    found = []
-    for chain in body.chains:
-        for pipeline in chain.pipelines:
-            for stage in pipeline.stages:
-                found.append(stage)
-                for inner in stage.bodies:
-                    found += commands_in(inner)
-    return found
-
-
 class _Parser:
     def __init__(self, text: str, at: int, redirects_both: bool) -> None:
         self._text, self._at, self._redirects_both = text, at, redirects_both

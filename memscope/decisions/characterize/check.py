@@ -11,13 +11,13 @@ from memscope.analysis.samples import Floats, flagged
 from memscope.decisions.characterize.hierarchy import ASSUMED_LINE
 from memscope.decisions.characterize.pools import ALONE, Buffer
 from memscope.decisions.characterize.survey import published_line
-from memscope.decisions.profile import Cluster, Profile
+from memscope.decisions.profile import Cluster, PoolFacts, Profile
 from memscope.decisions.readings import failure_of
 from memscope.decisions.states import change_between, measure_steadily, state_of
 from memscope.errors import RunError
 from memscope.inputs.cpulist import format_cpu_list
 from memscope.inputs.units import format_size
-from memscope.machine.model import Machine
+from memscope.machine.model import Machine, Pool
 from memscope.planner.seating import CpuMap
 from memscope.report.labels import number
 from memscope.results.schema import FLAGS
@@ -51,8 +51,7 @@ class Checked:
 
 def changed_facts(profile: Profile, machine: Machine) -> list[Finding]:
     """What differs without any measurement. A new kernel or label is no change by itself."""
-    facts = {"emulated": (profile.emulated, machine.emulated)}
-    texts = {name: ("yes" if was else "no", "yes" if now else "no") for name, (was, now) in facts.items()}
+    texts = {"emulated": ("yes" if profile.emulated else "no", "yes" if machine.emulated else "no")}
     texts["model"] = profile.model or machine.model, machine.model
     clusters, pools = CpuMap(machine).clusters, {pool.name: pool for pool in machine.pools}
     for name, cluster in profile.clusters.items():
@@ -67,17 +66,18 @@ def changed_facts(profile: Profile, machine: Machine) -> list[Finding]:
                 texts[f"{name}: published L{cache.level}"] = format_size(cache.published), format_size(size)
     for name, was in profile.pools.items():
         now = pools.get(name)
-        if not (
-            now
-            and now.base is None
-            and was.base is None
-            and abs(log2((now.size or 1) / was.size)) < _SAME_SIZE
-        ):
+        if not _is_same_ordinary_pool(was, now):
             texts[f"pool {name}"] = (
                 _extent(was.size, was.base),
                 _extent(now.size, now.base) if now else "absent",
             )
     return [Finding(what, was, now) for what, (was, now) in texts.items() if was != now]
+
+
+def _is_same_ordinary_pool(was: PoolFacts, now: Pool | None) -> bool:
+    if now is None or now.base is not None or was.base is not None:
+        return False
+    return abs(log2((now.size or 1) / was.size)) < _SAME_SIZE
 
 
 def _extent(size: int, base: int | None) -> str:

@@ -217,10 +217,8 @@ class Curing:
         None if there is no time for enough. A mechanism under which a point fails is given up.
         """
         sampler, like, by_state = self._sampler, self._weighing.evidence, {PUBLISHED: Evidence()}
-        evidence, batch = (
-            by_state[PUBLISHED],
-            [step.applied_to(each) for step in steps for each in neighbours],
-        )
+        evidence = by_state[PUBLISHED]
+        batch = [step.applied_to(each) for step in steps for each in neighbours]
         seconds = sampler.round_seconds(batch, like)
         rounds = max(effort.least_rounds, min(effort.most_rounds, int(effort.share * sampler.left / seconds)))
         while batch and (made := min(evidence.count(each.name) for each in batch)) < effort.least_rounds:

@@ -1,6 +1,5 @@
 """The neighbours that are set beside a victim: each channel's stressor, at several positions of its dial."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import floor
@@ -121,7 +120,7 @@ class Neighbours:
     def refusal(self, neighbour: Neighbour) -> str:
         """Why the machine cannot run it beside the victim; empty if it can."""
         refusal = self._chain.refusal({**self.victim.keys, "cases": {"trial": neighbour.case}})
-        return re.sub(r"^[\w.]+: ", "", refusal.cause) if refusal else ""
+        return refusal.cause_without_key if refusal else ""
 
     def add(self, neighbour: Neighbour) -> str:
         """Gives the reason if it is refused."""
@@ -176,10 +175,12 @@ class Neighbours:
             )
 
     def missing_thief(self) -> Neighbour | None:
-        """The thief's loop and CPUs, over a buffer of which no cache holds anything: the speed of misses."""
+        """Shows how fast a thief would be if it always missed: its loop, beyond the caches."""
         thieves, reads = self.of(CACHE), [each for each in self.all if each.name == STREAMING_READS]
-        if not thieves or not reads or thieves[0].cpus == self._others:
-            return next(iter(reads), None) if thieves else None
+        if not thieves or not reads:
+            return None
+        if thieves[0].cpus == self._others:
+            return reads[0]
         case = {"stress": {**reads[0].activity, "cpus": SAME_CACHE}, "stressors": thieves[0].cpus}
         return replace(reads[0], name="misses", case=case, cpus=thieves[0].cpus, is_essential=False)
 

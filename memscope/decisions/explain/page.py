@@ -36,7 +36,7 @@ def _draw(axes: Axes, curve: Curve, unit: Unit, label: str, limit: float) -> Non
 def draw_curves(answer: Answer, png: Path) -> bool:
     """False if there are none."""
     panels = []
-    if steps := answer.cache.steps:
+    if answer.cache.steps:
         panels.append((answer.cache, readable_unit("B", [answer.cache_size]), "cache held by neighbours"))
     if steps := answer.memory.steps:
         unit = readable_unit("MB/s", [steps[-1].taken])

@@ -1,6 +1,5 @@
 """The machine under test: what a check may ask of it, and what a measurement gives back."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -9,13 +8,11 @@ import xarray as xr
 from memscope.decisions.verify.campaigns import Written
 from memscope.decisions.verify.numbers import numbers_of
 from memscope.errors import InputError
+from memscope.isolation.mechanism import Mechanism
 from memscope.machine.model import Conditions, Machine, Port
 from memscope.planner.plan import Plan
 from memscope.results.verification import Number
 from memscope.workflow.chain import CampaignChain, campaign_text
-
-# As in "observed.events: ", which names a key of a campaign that the user has not seen.
-_SETTING = re.compile(r"^[\w.-]+: ")
 
 
 @dataclass(frozen=True)
@@ -59,6 +56,11 @@ class Bench:
     def port(self) -> Port:
         return self.chain.connected.port
 
+    def surveyed(self, mechanism: Mechanism) -> Machine:
+        """The machine, with the facts that are read only for this mechanism."""
+        self.chain.connected.survey_with(mechanism)
+        return self.machine
+
     def plan(self, campaign: Written, port: Port | None = None) -> Plan:
         """Raises an `InputError` if the machine cannot run it."""
         return self.chain.plan(campaign, port)
@@ -68,7 +70,7 @@ class Bench:
         try:
             self.plan(campaign, port)
         except InputError as fault:
-            return _SETTING.sub("", fault.cause)
+            return fault.cause_without_key
         return ""
 
     def measure(self, name: str, campaign: Written, port: Port | None = None) -> Evidence:

@@ -8,6 +8,7 @@ from pkgutil import iter_modules
 from memscope.decisions.verify import checks as folder
 from memscope.decisions.verify.bench import Bench, Evidence
 from memscope.decisions.verify.campaigns import Written, other_cores, shipped_campaign
+from memscope.decisions.verify.numbers import with_unsteady_samples
 from memscope.results.verification import Falsified, Number, Outcome, Verdict
 
 NOTHING = Falsified()
@@ -38,8 +39,8 @@ class Check:
         """Its experiments and claims. Those of all checks are built and measured together.
 
         An experiment's name begins with the check's, and each claim names its experiment. If the machine
-        refuses the campaign, the check is skipped with the reason; it may also raise `SkippedError` itself.
-        A check that measures all by itself, in `conclude`, returns {}.
+        refuses the campaign, the check is skipped with the reason; so it is if this raises `SkippedError` or
+        `LackingError`. A check that measures all by itself, in `conclude`, returns {}.
         """
         return shipped_campaign(self.name)
 
@@ -75,6 +76,17 @@ class Check:
         if verdict == "unclear":
             return outcome.model_copy(update={"cause": _why_unclear(numbers, failures)})
         return outcome
+
+
+class ClockCheck(Check):
+    """Holds a clock under stress against the same alone."""
+
+    def campaign(self, bench: Bench) -> Written:
+        return on_the_other_cores(super().campaign(bench), bench)
+
+    def conclude(self, bench: Bench, evidence: Evidence) -> Outcome:
+        numbers = with_unsteady_samples(self.campaign(bench), evidence.datasets)
+        return self.outcome(numbers, failures=evidence.failures)
 
 
 def on_the_other_cores(campaign: Written, bench: Bench) -> Written:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from memscope.decisions.verify.bench import Bench, Evidence
 from memscope.decisions.verify.campaigns import Written, joined
 from memscope.decisions.verify.check import Check, SkippedError
+from memscope.errors import LackingError
 from memscope.results.verification import Outcome
 
 _IN_DOUBT = ("fail", "unclear")
@@ -41,7 +42,10 @@ def _try(bench: Bench, checks: Sequence[Check]) -> dict[str, Outcome]:
 
 
 def _campaign(bench: Bench, check: Check) -> Written:
-    campaign = check.campaign(bench)
+    try:
+        campaign = check.campaign(bench)
+    except LackingError as lack:
+        raise SkippedError(lack.cause) from None
     if campaign and (refusal := bench.refusal(campaign)):
         raise SkippedError(refusal)
     return campaign

@@ -31,10 +31,11 @@ class Meter(NamedTuple):
 class RegulatorPlan(NamedTuple):
     meters: tuple[Meter, ...]
     least_rate: int
+    """Bytes a second."""
     least_budget: int
-    """Bytes in a second, and in a period."""
+    """Bytes in a period."""
     least_detour: int
-    """Bytes that the way from an overflow to a task's sleep may take."""
+    """Bytes that a task may still move between the overflow interrupt and being throttled."""
 
 
 def _meter(machine: Machine, traffic: str) -> Meter:
@@ -60,7 +61,7 @@ def _meter(machine: Machine, traffic: str) -> Meter:
 def _lack_of_module(machine: Machine, conditions: Conditions | None) -> LackingError:
     if machine.kernel and not machine.kernel.modules:
         return LackingError("this kernel cannot load the module", "Boot a kernel with CONFIG_MODULES=y.")
-    rights = " It takes root, or sudo." * bool(conditions and not conditions.privileged)
+    rights = " It takes root, or sudo." if conditions and not conditions.privileged else ""
     return LackingError(
         "the user port loads no module, and only a module can hold a program back",
         f"Pass --engine kernel, which also says if headers or a compiler are missing.{rights}",

@@ -2,8 +2,7 @@
 
 from memscope.decisions.verify.bench import Bench
 from memscope.decisions.verify.campaigns import Written
-from memscope.decisions.verify.check import Check, SkippedError
-from memscope.errors import LackingError
+from memscope.decisions.verify.check import Check
 from memscope.isolation import resctrl
 from memscope.isolation.resctrl.offer import ways_of
 
@@ -19,11 +18,7 @@ class CacheWays(Check):
     order = 74
 
     def campaign(self, bench: Bench) -> Written:
-        bench.chain.connected.survey_with(resctrl.MECHANISM)
-        try:
-            ways = ways_of(bench.machine)
-        except LackingError as lack:
-            raise SkippedError(lack.cause) from None
+        ways = ways_of(bench.surveyed(resctrl.MECHANISM))
         campaign = super().campaign(bench)
         experiment = campaign["experiment"][self.name]
         experiment["observed"]["size"] = f"L{ways.level}/2"

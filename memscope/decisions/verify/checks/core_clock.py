@@ -1,13 +1,9 @@
 """The core's clock does not follow the load."""
 
-from memscope.decisions.verify.bench import Bench, Evidence
-from memscope.decisions.verify.campaigns import Written
-from memscope.decisions.verify.check import Check, on_the_other_cores
-from memscope.decisions.verify.numbers import with_unsteady_samples
-from memscope.results.verification import Outcome
+from memscope.decisions.verify.check import ClockCheck
 
 
-class CoreClock(Check):
+class CoreClock(ClockCheck):
     name = "core-clock"
     says = "The core's clock does not follow the load"
     cause = (
@@ -16,13 +12,6 @@ class CoreClock(Check):
     )
     remedy = "Give the descriptor `clocks: hold`, turn turbo off, and check cooling and power."
     order = 11
-
-    def campaign(self, bench: Bench) -> Written:
-        return on_the_other_cores(super().campaign(bench), bench)
-
-    def conclude(self, bench: Bench, evidence: Evidence) -> Outcome:
-        numbers = with_unsteady_samples(self.campaign(bench), evidence.datasets)
-        return self.outcome(numbers, failures=evidence.failures)
 
 
 CHECK = CoreClock()

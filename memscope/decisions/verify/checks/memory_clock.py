@@ -1,13 +1,11 @@
 """The memory's clock does not follow the load."""
 
-from memscope.decisions.verify.bench import Bench, Evidence
+from memscope.decisions.verify.bench import Bench
 from memscope.decisions.verify.campaigns import Written
-from memscope.decisions.verify.check import Check, SkippedError, on_the_other_cores
-from memscope.decisions.verify.numbers import with_unsteady_samples
-from memscope.results.verification import Outcome
+from memscope.decisions.verify.check import ClockCheck, SkippedError
 
 
-class MemoryClock(Check):
+class MemoryClock(ClockCheck):
     name = "memory-clock"
     says = "The memory's clock does not follow the load"
     cause = (
@@ -23,11 +21,7 @@ class MemoryClock(Check):
     def campaign(self, bench: Bench) -> Written:
         if not bench.machine.sensors.memory_clock:
             raise SkippedError("the machine does not show this login its memory's clock")
-        return on_the_other_cores(super().campaign(bench), bench)
-
-    def conclude(self, bench: Bench, evidence: Evidence) -> Outcome:
-        numbers = with_unsteady_samples(self.campaign(bench), evidence.datasets)
-        return self.outcome(numbers, failures=evidence.failures)
+        return super().campaign(bench)
 
 
 CHECK = MemoryClock()

@@ -2,8 +2,7 @@
 
 from memscope.decisions.verify.bench import Bench
 from memscope.decisions.verify.campaigns import Written
-from memscope.decisions.verify.check import Check, SkippedError
-from memscope.errors import LackingError
+from memscope.decisions.verify.check import Check
 from memscope.isolation import resctrl
 from memscope.isolation.resctrl.offer import spelt, throttle_of
 
@@ -25,11 +24,7 @@ class Throttle(Check):
 
     def campaign(self, bench: Bench) -> Written:
         """A percentage is of nothing that is known, so it need only have an effect. A rate must hold."""
-        bench.chain.connected.survey_with(resctrl.MECHANISM)
-        try:
-            throttle = throttle_of(bench.machine)
-        except LackingError as lack:
-            raise SkippedError(lack.cause) from None
+        throttle = throttle_of(bench.surveyed(resctrl.MECHANISM))
         campaign, limit = super().campaign(bench), throttle.least
         if throttle.rate_of_one:
             limit = max(limit, min(_RATE // throttle.rate_of_one, throttle.most - 1))
@@ -41,9 +36,8 @@ class Throttle(Check):
                     "holds": f"bandwidth[case=throttled] < {most:.0f} MB/s",
                 }
             )
-        campaign["experiment"][self.name]["cases"]["throttled"]["observed"]["throttle"] = spelt(
-            throttle, limit
-        )
+        throttled = campaign["experiment"][self.name]["cases"]["throttled"]["observed"]
+        throttled["throttle"] = spelt(throttle, limit)
         return campaign
 
 
