@@ -1,6 +1,5 @@
 """Any program, unmodified, through a line for the shell."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +11,9 @@ from pydantic import Field, PlainValidator, field_validator, model_validator
 from memscope.activities.directory import Directory, check_directory, parse_directory
 from memscope.activities.placement import LIBRARY, UNPLACED, is_placed, placer_sources
 from memscope.activities.program import TIMES_OF_A_RUN, ProgramKind
-from memscope.activities.shell.checks import shell_line
+from memscope.activities.shell.checks import parse_line, shell_line
 from memscope.activities.shell.watch import kills
-from memscope.activities.surroundings import check_line, lookup_for, parse_line, refuse_reuse, runs_here
+from memscope.activities.surroundings import check_line, lookup_for, refuse_reuse, runs_here
 from memscope.activities.users_program import (
     CPUS_WANTED,
     ProgramActivity,
@@ -28,7 +27,7 @@ from memscope.build.tables import Tables
 from memscope.c_constants import c_number
 from memscope.campaign.activity import UNSET
 from memscope.campaign.experiment import OBSERVED
-from memscope.campaign.extract import Extract
+from memscope.campaign.extract import Extract, figure_in
 from memscope.campaign.keys import Key
 from memscope.campaign.sweep import Sweep
 from memscope.errors import BadValueError
@@ -48,7 +47,6 @@ from memscope.results.variables import Observation, PlannedPoint, Reader, Variab
 
 # A command's run includes the start of its shell, which is to be a quarter of it at most.
 _FEWEST_SHELLS = 4
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 class CommandActivity(ProgramActivity):
@@ -127,15 +125,11 @@ def _check_samples(asked: Asked) -> None:
 
 def _extracted(name: str, extract: Extract, sample: Observation) -> float:
     output = sample.run["output"]
-    found = re.findall(extract.pattern, output, re.MULTILINE)
-    if not found:
-        raise NoSamplesError(f"extract.{name} matches nothing in the output, which ends:\n{output[-240:]}")
-    if not _NUMBER.fullmatch(found[-1].strip()) or math.isinf(float(found[-1])):
-        raise NoSamplesError(
-            f"extract.{name} matches something that is not a plain number in the output, which ends:\n"
-            + output[-240:]
-        )
-    return float(found[-1]) * extract.scale
+    try:
+        return float(figure_in(output, extract.pattern)) * extract.scale
+    except BadValueError as fault:
+        cause = f"extract.{name} {fault.cause} in the output, which ends:\n{output[-240:]}"
+        raise NoSamplesError(cause) from None
 
 
 def _figure(name: str, extract: Extract) -> Reader:

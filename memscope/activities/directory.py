@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pydantic import ValidationInfo
 
 from memscope.errors import BadValueError, LackingError
+from memscope.inputs.values import path_text
 from memscope.planner.lookup import FOLDER, Lookup
 
 
@@ -18,10 +19,9 @@ class Directory(NamedTuple):
 
 
 def parse_directory(value: object, info: ValidationInfo) -> Directory:
-    if not isinstance(value, str) or not value.strip() or "\0" in value:
-        raise BadValueError("this should be one path in quotes", 'Write it like "." or "/srv/app".')
-    expanded = os.path.expanduser(value)  # noqa: PTH111 (Path's own raises for an unknown user)
-    return Directory(value, str(Path(info.context or "", expanded).absolute()))
+    written = path_text(value, '"." or "/srv/app"')
+    expanded = os.path.expanduser(written)  # noqa: PTH111 (Path's own raises for an unknown user)
+    return Directory(written, str(Path(info.context or "", expanded).absolute()))
 
 
 def check_directory(directory: Directory, lookup: Lookup | None, *, is_here: bool) -> None:

@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memscope.errors import BadValueError
-from memscope.inputs.values import listed
+from memscope.inputs.values import LONGEST_ARGUMENT, listed
 from memscope.targets.passwords import withdraw_from_environment
 
 _ALL = "*"
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _FORMS = 'Write it like ["MODE=fast", "TOKEN"], or { MODE = "fast", TOKEN = true }.'
-# Linux starts no program with a longer entry.
-_LONGEST_ENTRY = 128 * 1024 - 1
 
 
 @dataclass(frozen=True)
@@ -52,6 +50,11 @@ def _entry_of(name: str, value: object) -> str:
 
 
 def parse_environment(value: object) -> Environment:
+    if isinstance(value, str) and re.search(r"\s[A-Z_][A-Z0-9_]*=", value):
+        raise BadValueError(
+            "this could be one variable or several",
+            'Write a list: ["A=1", "B=2"] is two, and ["A=1 B=2"] one.',
+        )
     entries = [_entry_of(*each) for each in value.items()] if isinstance(value, Mapping) else listed(value)
     values: dict[str, str | None] = {}
     for entry in entries:
@@ -64,7 +67,7 @@ def parse_environment(value: object) -> Environment:
             raise BadValueError("names that begin with MEMSCOPE_ are memscope's own", "Use another name.")
         if name in values:
             raise BadValueError(f'"{name}" is given twice', "Keep one. To compare values, use cases.")
-        if "\0" in text or len(entry.encode()) > _LONGEST_ENTRY:
+        if "\0" in text or len(entry.encode(errors="replace")) > LONGEST_ARGUMENT:
             raise BadValueError(f"{name} holds a NUL, or over 128 KiB", "Put the value in a file.")
         values[name] = text if is_given else None
     return Environment(

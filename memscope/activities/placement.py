@@ -15,6 +15,7 @@ from memscope.campaign.files import is_only_redrawing
 from memscope.campaign.keys import InFolder, Key
 from memscope.errors import BadValueError
 from memscope.inputs.units import fold
+from memscope.inputs.values import path_text
 from memscope.planner.draft import Asked, Draft
 from memscope.results.ownership import checksum
 from memscope.results.variables import PlannedPoint, Variable
@@ -43,8 +44,7 @@ class Named(NamedTuple):
 
 
 def _parse(value: object, folder: Path | None) -> Named | None:
-    if not isinstance(value, str) or not value.strip() or "\0" in value:
-        raise BadValueError("this should be a path in quotes", 'Write it like "placement.json", or "none".')
+    value = path_text(value, '"placement.json", or "none"')
     if fold(value) in ("none", SURVEY):
         return Named(SURVEY) if fold(value) == SURVEY else None
     whole = os.path.join(folder or "", os.path.expanduser(value))  # noqa: PTH111, PTH118 (these never raise)

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from memscope.activities.memories import parse_memory
 from memscope.errors import BadValueError, InputError, Location, suggest
-from memscope.inputs.json import read_json
+from memscope.inputs.json import read_versioned
 from memscope.inputs.validation import Table, validate
 
 PLACEMENT_FORMAT = 1
@@ -104,21 +104,20 @@ def placement_text(head: Mapping[str, object], tasks: Mapping[str, Mapping[str, 
 
 
 def read_task(path: Path, name: str | None) -> TaskPlan:
-    document = read_json(path)
-    version, tasks = document.data.get("format"), document.data.get("tasks")
-    if type(version) is not int or not isinstance(tasks, dict) or not tasks:
+    document = read_versioned(path, "placement", PLACEMENT_FORMAT, _REMEDY)
+    tasks = document.data.get("tasks")
+    if not isinstance(tasks, dict) or not tasks:
         raise InputError("this is no placement", _REMEDY, Location(str(path)))
-    if version > PLACEMENT_FORMAT:
-        cause = f"the placement has format {version}, and this memscope reads up to {PLACEMENT_FORMAT}"
-        raise InputError(cause, "Upgrade memscope.", Location(str(path)))
     if name is None and len(tasks) == 1:
         (name,) = tasks
-    if name is None or not isinstance(table := tasks.get(name), dict):
+    if name is None or name not in tasks:
         raise BadValueError(
             f'{path.name} has no task "{name}"' if name else f"{path.name} has several tasks",
             f'Write "{path.name}#TASK". {suggest(name or "", tasks)}',
             "placement",
         )
+    if not isinstance(table := tasks[name], dict):
+        raise document.error(("tasks", name), BadValueError("a task is a table of keys", _REMEDY))
     # Beside objects, `pools` is a summary for people.
     keys = TaskPlan.model_fields.keys() - ({"pools"} if "objects" in table else set())
     own = {key: value for key, value in table.items() if key in keys}

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from memscope.activities.shell.checks import parse_line
 from memscope.errors import BadValueError
 from memscope.inputs.validation import fold_keys
-from memscope.inputs.values import shell_command
 
 _FORMS = 'Write what it prints, as in "Listening", or { command = "curl -sf localhost:8080" }.'
 
@@ -22,7 +22,7 @@ class Readiness(NamedTuple):
 def parse_readiness(value: object) -> Readiness:
     table = fold_keys(value) if isinstance(value, Mapping) else {"output": value}
     if list(table) == ["command"]:
-        return Readiness(command=shell_command(table["command"]).strip())
+        return Readiness(command=parse_line(table["command"]))
     text = table.get("output")
     if len(table) > 1 or not isinstance(text, str) or not text.strip() or "\0" in text:
         raise BadValueError("this is either one text or one command", _FORMS)

@@ -6,19 +6,14 @@ from pydantic import Field, PlainValidator
 
 from memscope.activities.environment import Environment, check_environment, parse_environment
 from memscope.activities.readiness import Readiness, parse_readiness
-from memscope.activities.shell.checks import Setting, check_command, shell_line
+from memscope.activities.shell.checks import Setting, check_command, parse_line, shell_line
 from memscope.campaign.activity import UNSET, Activity
 from memscope.campaign.experiment import OBSERVED, STRESS
 from memscope.campaign.keys import Key
 from memscope.campaign.sweep import Sweep
 from memscope.errors import BadValueError
-from memscope.inputs.values import shell_command
 from memscope.planner.draft import Asked, Draft
 from memscope.planner.lookup import HERE, Lookup
-
-
-def parse_line(value: object) -> str:
-    return shell_command(value).strip()
 
 
 class SurroundedActivity(Activity):

@@ -1,5 +1,6 @@
 """A figure that a command prints."""
 
+import math
 import re
 from typing import Annotated
 
@@ -9,14 +10,48 @@ from memscope.errors import BadValueError
 from memscope.inputs.validation import Table
 from memscope.inputs.values import one_of
 
+PLAIN_NUMBER = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
+# Of 1,234.5 or 2e-3, the pattern ([0-9.]+) takes a part that is a number too.
+_LONG_NUMBER = re.compile(
+    r"(?<![\w.,])([1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?|[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]+)(?![.,]?[0-9])"
+)
+_LONGEST_NUMBER = 40
+
+
+def _cuts_a_number(match: re.Match[str]) -> bool:
+    """A pattern that matches or looks at what stands beside its group, such as a CSV's comma, is trusted."""
+    if re.search(r"\(\?<?[=!]", match.re.pattern):
+        return False
+    edges = set(match.span(1)) & set(match.span())
+    around = max(0, match.start() - _LONGEST_NUMBER), match.end() + _LONGEST_NUMBER
+    numbers = _LONG_NUMBER.finditer(match.string, *around)
+    return any(number.start() < edge < number.end() for number in numbers for edge in edges)
+
+
+def figure_in(output: str, pattern: str) -> str:
+    """The number in the pattern's last match. An error's cause is a clause that begins with "matches"."""
+    matches = list(re.finditer(pattern, output, re.MULTILINE))
+    if not matches:
+        raise BadValueError("matches nothing")
+    text = matches[-1][1] or ""
+    if not PLAIN_NUMBER.fullmatch(text) or math.isinf(float(text)):
+        raise BadValueError("matches something that is not a plain number")
+    if _cuts_a_number(matches[-1]):
+        raise BadValueError(
+            "matches only a part of a number like 1,234 or 2e-3 (remove such commas with `| tr -d ,`,"
+            " or extend the pattern)"
+        )
+    return text
+
 
 class Extract(Table):
     """A figure in a command's output."""
 
     pattern: str = Field(
-        description="A regular expression whose one group is the number; the last match counts."
+        max_length=10_000,
+        description="A regular expression whose one group is the number; the last match counts.",
     )
-    unit: str = Field("", description="Of the figure, after scaling.")
+    unit: str = Field("", pattern=r"^[^\x00-\x1f]*$", description="Of the figure, after scaling.")
     scale: float = Field(1, allow_inf_nan=False, description="Multiplies the number.")
     better: Annotated[
         str, PlainValidator(one_of("direction", "lower", "higher"), json_schema_input_type=str)
@@ -26,6 +61,8 @@ class Extract(Table):
     @classmethod
     def _one_group(cls, pattern: str) -> str:
         example = "Write it like 'took ([0-9.]+) ms', in single quotes."
+        if posix := re.search(r"\[:(alnum|alpha|blank|digit|lower|punct|space|upper|xdigit):\]", pattern):
+            raise BadValueError(f"Python's regular expressions have no {posix[0]}", example)
         try:
             groups = re.compile(pattern).groups
         except (re.error, RecursionError, OverflowError) as error:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from memscope.errors import BadValueError, InputError, Location
-from memscope.inputs.json import read_json
+from memscope.inputs.json import read_versioned
 from memscope.inputs.units import fold
 from memscope.inputs.validation import FOLDED, Table, validate
 from memscope.machine.model import Port
@@ -197,20 +197,8 @@ def read_profile(path: Path) -> Profile:
     """One with pools, which is what `--check` and `place` work on."""
     if path.is_dir():
         path /= "profile.json"
-    document = read_json(path)
-    version = document.data.get("format")
-    if type(version) is not int:
-        raise InputError(
-            'this is not a profile: it has no whole number for "format"',
-            "Give the profile.json that `memscope characterize` wrote.",
-            Location(str(path)),
-        )
-    if version > PROFILE_FORMAT:
-        raise InputError(
-            f"the profile has format {version}, and this memscope reads up to {PROFILE_FORMAT}",
-            "Upgrade memscope.",
-            Location(str(path)),
-        )
+    remedy = "Give the profile.json that `memscope characterize` wrote."
+    document = read_versioned(path, "profile", PROFILE_FORMAT, remedy)
     profile = validate(Profile, document.data, document)
     if not profile.pools:
         raise InputError(

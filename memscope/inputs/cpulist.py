@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from memscope.errors import BadValueError
 
 MOST_CPUS = 8192  # the kernel's own limit
+_MOST_NAMED = 8 * MOST_CPUS  # with repeats
 _PART = re.compile(r"\s*([0-9]{1,9})\s*(?:[-–]\s*([0-9]{1,9})\s*)?")
 
 
 def parse_cpu_list(text: str) -> tuple[int, ...]:
     """The CPUs in the order written, each once."""
-    cpus: dict[int, None] = {}
+    cpus: list[int] = []
     for part in text.split(",") if text.strip() else ():
         match = _PART.fullmatch(part)
         if match is None:
@@ -21,8 +22,10 @@ def parse_cpu_list(text: str) -> tuple[int, ...]:
             raise BadValueError(f'the CPUs "{part.strip()}" run backwards', f'Write "{last}-{first}".')
         if last >= MOST_CPUS:
             raise BadValueError(f"there is no CPU {last}", f"CPU numbers are below {MOST_CPUS}.")
-        cpus.update(dict.fromkeys(range(first, last + 1)))
-    return tuple(cpus)
+        cpus += range(first, last + 1)
+        if len(cpus) > _MOST_NAMED:
+            raise BadValueError(f"the list names more than {_MOST_NAMED:,} CPUs", "Name each once.")
+    return tuple(dict.fromkeys(cpus))
 
 
 def format_cpu_list(cpus: Iterable[int]) -> str:

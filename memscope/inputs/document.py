@@ -12,6 +12,7 @@ from memscope.errors import BadValueError, InputError, LackingError, Location, U
 KeyPath = tuple[str | int, ...]
 Span = tuple[int, int]
 
+_LONGEST_CAUSE = 400
 CURLY_QUOTES = "\u201c\u201d\u2018\u2019\u201e"
 # What a word processor or a web page leaves in text of any format.
 _PASTED = (
@@ -61,7 +62,8 @@ class Document:
 
     def error(self, path: KeyPath, fault: BadValueError) -> InputError:
         kind = UnsupportedError if isinstance(fault, LackingError) else InputError
-        return kind(fault.cause, fault.remedy, self.locate((*path, fault.key) if fault.key else path))
+        cause = "\n".join(map(shown_cause, fault.cause.split("\n")))
+        return kind(cause, fault.remedy, self.locate((*path, fault.key) if fault.key else path))
 
     @contextmanager
     def blame(self, *path: str | int) -> Iterator[None]:
@@ -70,6 +72,13 @@ class Document:
             yield
         except BadValueError as fault:
             raise self.error(path, fault) from None
+
+
+def shown_cause(cause: str) -> str:
+    """A cause quotes a user's value, which may be of any length and hold unprintable characters."""
+    if len(cause) > _LONGEST_CAUSE:
+        cause = f"{cause[: _LONGEST_CAUSE // 2]}…{cause[-_LONGEST_CAUSE // 2 :]}"
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in cause)
 
 
 def location(path: Path, text: str, span: Span) -> Location:

@@ -1,6 +1,7 @@
 """JSON documents."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from memscope.inputs.text import read_text
 from memscope.inputs.yaml import read_yaml
 
 _LARGEST_FILE = 8 << 20
+# Python reads half of a surrogate pair, and then cannot write it to any file.
+_ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..)|.)", re.IGNORECASE)
+_OF_A_HALF = ((r"", "Write the character itself."),)
 _REMEDIES = (
     (r"(?m)^\s*(//|#|/\*)", "Remove the comment; JSON has none."),
     (r": *[0-9]+,[0-9]", "Use a point for decimals, and nothing between thousands."),
@@ -41,9 +45,25 @@ def read_json(path: Path) -> Document:
         raise refusal("tables or lists nest too deep") from None
     except ValueError:
         raise refusal("a number has too many digits") from None
+    if half := next((each for each in _ESCAPE.finditer(text) if each["half"]), None):
+        raise syntax_error(path, text, half.start(), "JSON: this escape is half of a character", _OF_A_HALF)
     if not isinstance(data, dict):
         raise refusal("this is not a table of keys")
     return Document(path, text, data, lambda: _places(path))
+
+
+def read_versioned(path: Path, what: str, latest: int, remedy: str) -> Document:
+    """A file that memscope wrote, in a `format` up to `latest`. `what` is a noun, such as "profile"."""
+    document = read_json(path)
+    version = document.data.get("format")
+    if type(version) is not int or version < 1:
+        raise InputError(
+            f'this is not a {what}: it has no whole number for "format"', remedy, Location(str(path))
+        )
+    if version > latest:
+        cause = f"the {what} has format {version}, and this memscope reads up to {latest}"
+        raise InputError(cause, "Upgrade memscope.", Location(str(path)))
+    return document
 
 
 def _places(path: Path) -> Mapping[KeyPath, TextSpan]:

@@ -2,10 +2,12 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from memscope.errors import InputError, Location
-from memscope.inputs.document import Document, KeyPath, Span, TextSpan, syntax_error
+from memscope.inputs.document import Document, KeyPath, Span, TextSpan, fold_path, syntax_error
 from memscope.inputs.text import read_text
 
 _STRING = r'''"""(?:\\[\s\S]|[^\\])*?"{3,5}|\'\'\'[\s\S]*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*\''''
@@ -13,6 +15,7 @@ _BLANK = re.compile(r"(?:[\s,]+|#.*)*")
 _KEY = re.compile(rf"[ \t]*({_STRING}|[\w-]+)[ \t]*")
 _SCALAR = re.compile(rf"{_STRING}|[^,\]}}#\n]*[^,\]}}#\s]")
 _POSITION = re.compile(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", re.DOTALL)
+_MASK = re.compile(r"(?m)(?:^|[=\[,])[ \t]*+0[xb]")
 _DEEPEST = 32
 # tomllib's time and memory grow with the square of a dotted key's length, so that is checked beforehand.
 _DEEP_KEY = re.compile(
@@ -53,7 +56,20 @@ def parse_toml(path: Path, text: str) -> Document:
         raise InputError("a number has too many digits", "Shorten it.", Location(str(path))) from None
     if _nests_deeper(data, _DEEPEST):
         raise _too_deep(path)
+    if _MASK.search(text):
+        data = _with_masks_as_text(data, (), _Scanner(text).scan(), text)
     return Document(path, text, data, lambda: _Scanner(text).scan())
+
+
+def _with_masks_as_text(value: Any, path: KeyPath, places: Mapping[KeyPath, TextSpan], text: str) -> Any:
+    """Only its key says whether 0xf is fifteen or a mask of four bits, so it stays text, as in YAML."""
+    if isinstance(value, dict):
+        return {key: _with_masks_as_text(value[key], (*path, key), places, text) for key in value}
+    if isinstance(value, list):
+        return [_with_masks_as_text(each, (*path, at), places, text) for at, each in enumerate(value)]
+    place = places.get(fold_path(path))
+    is_mask = type(value) is int and place and text.startswith(("0x", "0b"), place.value[0])
+    return hex(value) if is_mask else value
 
 
 def _too_deep(path: Path) -> InputError:

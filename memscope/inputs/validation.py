@@ -8,10 +8,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, cr
 from pydantic_core import ErrorDetails
 
 from memscope.errors import BadValueError, InputError, suggest
-from memscope.inputs.document import Document, KeyPath
+from memscope.inputs.document import Document, KeyPath, shown_cause
 
 M = TypeVar("M", bound=BaseModel)
-_LONGEST_CAUSE = 400
 # By the first word of pydantic's name for the fault.
 _PLAIN_WORDS = {
     **dict.fromkeys(
@@ -103,7 +102,7 @@ def _explain(details: ErrorDetails, document: Document, place: Callable[[KeyPath
     if isinstance(fault, BadValueError):
         where = place((*path, fault.key) if fault.key else path)
         return InputError(
-            _one_line(f"{subject}: {fault.cause}" if subject else fault.cause),
+            shown_cause(f"{subject}: {fault.cause}" if subject else fault.cause),
             fault.remedy,
             document.locate(where, key=isinstance(fault, BadKeyError)),
         )
@@ -118,11 +117,4 @@ def _explain(details: ErrorDetails, document: Document, place: Callable[[KeyPath
         cause, remedy = f"should be {_PLAIN_WORDS[kind][0]}", _PLAIN_WORDS[kind][1].format(sign=sign)
     elif trouble == "pattern_mismatch":
         cause, remedy = "holds a character that it cannot have", "Type it anew, in plain ASCII."
-    return InputError(_one_line(f"{subject} {cause}".strip()), remedy, document.locate(place(path)))
-
-
-def _one_line(cause: str) -> str:
-    """A cause quotes a user's value, which may be of any length and hold unprintable characters."""
-    if len(cause) > _LONGEST_CAUSE:
-        cause = f"{cause[: _LONGEST_CAUSE // 2]}…{cause[-_LONGEST_CAUSE // 2 :]}"
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in cause)
+    return InputError(shown_cause(f"{subject} {cause}".strip()), remedy, document.locate(place(path)))

@@ -1,5 +1,6 @@
 """Parsers of single values that campaigns, descriptors and task sets have in common."""
 
+import re
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, TypeVar
@@ -9,6 +10,10 @@ from memscope.inputs.units import fold, parse_time
 
 Parser = Callable[[object], object]
 _Amount = TypeVar("_Amount", int, Fraction)
+
+LONGEST_ARGUMENT = 128 * 1024 - 1
+"""In bytes. Linux starts no program with a longer argument or variable."""
+_LONGEST_PATH = 4095
 
 
 def listed(value: object) -> list[Any]:
@@ -47,6 +52,8 @@ def whole_number(least: int, most: int) -> Callable[[object], int]:
         # 1e4 is whole. So is 10.000, but its writer may have meant the same ten thousand.
         large = isinstance(value, float) and value >= 1000
         text = fold(value).removesuffix(".0" if large else "")
+        if re.fullmatch(r"0x[0-9a-f]{1,16}", text):
+            text = str(int(text, 16))
         if not (text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most):
             marks = ", without a point or a comma" if set(text) & set(".,") else ""
             raise BadValueError(
@@ -81,10 +88,23 @@ def above_zero(
     return parse_some
 
 
+def path_text(value: object, example: str) -> str:
+    """A path as it was written."""
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise BadValueError("this should be one path in quotes", f"Write it like {example}.")
+    if len(value) > _LONGEST_PATH:
+        raise BadValueError(
+            f"this path has {len(value):,} characters; the limit is {_LONGEST_PATH:,}", "Use a shorter one."
+        )
+    return value
+
+
 def shell_text(value: object) -> str:
     """A command or its arguments, which may be empty."""
     if not isinstance(value, str) or "\0" in value:
         raise BadValueError("this should be one text in quotes", 'Write it like "gzip -c input >/dev/null".')
+    if (length := len(value.encode(errors="replace"))) > LONGEST_ARGUMENT:
+        raise BadValueError(f"this has {length:,} bytes; the limit is 128 KiB", "Put it in a script.")
     if "\u00a0" in value:
         raise BadValueError(
             "this holds a no-break space, at which a shell does not split words", "Type a plain space."

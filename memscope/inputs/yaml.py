@@ -16,6 +16,7 @@ _LARGEST_FILE = 256 << 10
 _DEEPEST = 16
 _MOST_VALUES = 20_000
 _COLON = re.compile(r"\s*:")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 _REMEDIES = (
@@ -63,7 +64,7 @@ class _Builder:
     def __init__(self, path: Path, text: str) -> None:
         self.path = path
         self.text = text
-        self.events: Iterator[events.Event] = YAML(typ="safe", pure=True).parse(text)
+        self.events: Iterator[events.Event] = map(self._whole, YAML(typ="safe", pure=True).parse(text))
         self.places: dict[KeyPath, TextSpan] = {}
         self.anchors: dict[str, _Anchored] = {}
         self.count = 0
@@ -88,6 +89,14 @@ class _Builder:
 
     def _error(self, event: events.Event, cause: str, remedy: str) -> InputError:
         return InputError(cause, remedy, location(self.path, self.text, _span(event)))
+
+    def _whole(self, event: events.Event) -> events.Event:
+        """ruamel.yaml turns an escape into a surrogate, which Python then cannot write to any file."""
+        if isinstance(event, events.ScalarEvent) and _SURROGATE.search(event.value):
+            raise self._error(
+                event, "an escape in this text is half of a character", "Write the character itself."
+            )
+        return event
 
     def _value(self, event: events.Event, path: KeyPath) -> object:
         if len(path) > _DEEPEST:

@@ -105,7 +105,7 @@ def looks_like_ours(path: Path) -> bool:
     test = _BY_SUFFIX.get(suffix)
     try:
         return test is not None and test(path)
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
 
 

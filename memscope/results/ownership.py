@@ -30,15 +30,21 @@ def _list_of(folder: Path) -> Path:
     return folder / ".memscope-files"
 
 
+def _stays_within(name: str) -> bool:
+    """A list may come from someone else's bundle, and what it names may be deleted."""
+    return not Path(name).is_absolute() and ".." not in Path(name).parts
+
+
 def _listed(folder: Path) -> dict[str, set[str]]:
     """By name, the digest of each version."""
     versions: dict[str, set[str]] = {}
     with suppress(FileNotFoundError, NotADirectoryError):
         for line in _list_of(folder).read_bytes().splitlines():
             # A crash or a full disk may have cut a line off, before its file was written.
-            with suppress(ValueError):
+            with suppress(ValueError, TypeError, RecursionError):
                 digest, name = json.loads(line)
-                versions.setdefault(name, set()).add(digest)
+                if _stays_within(name):
+                    versions.setdefault(name, set()).add(digest)
     return versions
 
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from memscope.activities.users_program import UsersProgram
+from memscope.campaign.extract import PLAIN_NUMBER, figure_in
+from memscope.errors import BadValueError
 from memscope.machine.arguments import other_arguments, without_other_arguments
 from memscope.machine.platform import Platform
 from memscope.planner.plan import Plan
@@ -25,7 +27,6 @@ _ORDINARY = re.compile(
     r"(LD_LIBRARY_|MAN|PYTHON)?PATH|HOME|(OLD)?PWD|SHELL|USER(NAME)?|LOGNAME|HOSTNAME|MAIL|TMPDIR|(COLOR)?TERM"
     r"|LANG(UAGE)?|LC_(ALL|CTYPE|NUMERIC|TIME|MESSAGES)|TZ|EDITOR|VIRTUAL_ENV|SUDO_(USER|HOME)|XDG_[A-Z_]+|_"
 )
-_NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 _IN_A_NUMBER = "0123456789."
 _OUTPUT_FOLLOWS = re.compile(r"((?:Its output|, which) ends:\n)")
 _GAP = "\n[...]\n"
@@ -106,7 +107,7 @@ class Secrets:
         return [(start, end) for start, end in spans if start < end and not self._is_plain(text[start:end])]
 
     def _is_plain(self, text: str) -> bool:
-        return bool(_NUMBER.fullmatch(text)) and not any(value in text for value in self._passed)
+        return bool(PLAIN_NUMBER.fullmatch(text)) and not any(value in text for value in self._passed)
 
     def mask(self, text: str, patterns: Sequence[str] = ()) -> str:
         """Each of the patterns extracts the same number from the result as from the text."""
@@ -130,9 +131,15 @@ def _around_numbers(text: str, start: int, end: int) -> _Span:
     return start, end
 
 
+def _figure(text: str, pattern: str) -> str | None:
+    try:
+        return figure_in(text, pattern)
+    except BadValueError:
+        return None
+
+
 def extracted(text: str, patterns: Sequence[str]) -> list[str | None]:
-    found = (re.findall(pattern, text, re.MULTILINE) for pattern in patterns)
-    return [each[-1] if each and _NUMBER.fullmatch(each[-1]) else None for each in found]
+    return [_figure(text, pattern) for pattern in patterns]
 
 
 def _masked(text: str, spans: Sequence[_Span], is_usable: Callable[[str], bool]) -> str:

@@ -8,11 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from tests.results.importers.made_up_logs import random_reads
+
 SMALL = '[experiment.e]\nobserved = { access = "read", size = "4K" }\n'
 CHECK = "campaign check c.toml --platform zcu102"
 SHOW, PLACE, IMPORT = "platform show a.yaml", "characterize --check p.json", "import r.csv -o r.nc"
-FILES = {CHECK: "c.toml", SHOW: "a.yaml", PLACE: "p.json", IMPORT: "r.csv"}
+FROM = "characterize --from log.txt"
+FILES = {FROM: "log.txt", CHECK: "c.toml", SHOW: "a.yaml", PLACE: "p.json", IMPORT: "r.csv"}
 RANGES = "".join(f"{key} = {{ from = 5, to = 1004 }}\n" for key in ("samples", "passes", "seed"))
+COMMAND = "[experiment.e.observed]\ncommand = "
 CASES = {
     "dotted key": (CHECK, lambda: "a." * 400_000 + "a = 1", "nest more than 32"),
     "dotted header": (CHECK, lambda: "[" + '"a" . ' * 100_000 + "a]", "nest more than 32"),
@@ -28,6 +32,11 @@ CASES = {
     ),
     "many faults": (CHECK, lambda: f"figure = {[1] * 300_000}\n{SMALL}", "should be a table"),
     "long value": (CHECK, lambda: f'{SMALL}duration = "{"a" * 900_000}"', "is not a time"),
+    "long command": (CHECK, lambda: f'{COMMAND}"{"a|" * 400_000}a"', "the limit is 128 KiB"),
+    "long path": (CHECK, lambda: f'{COMMAND}"a"\nplacement = "{"#" * 900_000}"', "the limit is 4,095"),
+    "long set": (CHECK, lambda: f'{COMMAND}"a"\ncolours = "{"0-8000," * 100_000}1"', "neither a set nor"),
+    "long name": (CHECK, lambda: f'{SMALL}metric = "{"a" * 900_000}"', "cannot be judged by"),
+    "many runs": (FROM, lambda: random_reads() * 65, "65 clusters or runs; the limit is 64"),
     "aliases": (
         SHOW,
         lambda: "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30)),

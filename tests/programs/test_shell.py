@@ -1,6 +1,7 @@
 """Lines as the shell gets them: they report what they used to hide, and do nothing else differently."""
 
 import os
+import random
 import shutil
 import subprocess
 
@@ -118,3 +119,49 @@ def test_under_dash_a_redirection_of_both_outputs_is_a_job_in_the_background(run
 @pytest.mark.parametrize("run", ["ash", "bash"], indirect=True)
 def test_a_line_beyond_posix_has_its_shells_pipefail(run):
     assert run(watched("[[ a ]] && false | cat", redirects_both=True))[0] == 1
+
+
+def random_line(chance, depth=0):
+    """It always prints the same, and touches no file. Functions are named by depth, so none can recurse."""
+    simple = ("echo a", "true", "false", "echo 'b | c' \\;", 'echo "$?"', "x=1", "cat </dev/null", "(exit 3)")
+    forms = (
+        *(
+            "{} | cat",
+            "{{ {}; }} | sort",
+            "{} && {}",
+            "{} || {}",
+            "{}; {}",
+            "{}\n{}",
+            "( {} )",
+            "! {{ {}; }}",
+        ),
+        *('echo "$( {} )"', "if {}; then {}; fi", "for i in 1 2; do {}; done", "case a in (a) {};; esac"),
+        *(
+            "f{depth}() {{ {}; }}; f{depth}",
+            "{{ {}; }} >/dev/null & wait",
+            "{} # ) |\n{}",
+            "cat <<E &&\n) | (\nE\n{}",
+        ),
+    )
+    if depth == 3 or chance.random() < 0.1:
+        return chance.choice(simple)
+    return chance.choice(forms).format(*(random_line(chance, depth + 1) for _ in range(2)), depth=depth)
+
+
+def test_random_lines_report_a_failure_or_keep_their_output_and_status(run):
+    chance = random.Random(1)
+    lines = [random_line(chance) for _ in range(30)]
+    outcomes = {line: run(new) for line in lines if (new := watched(line, redirects_both=True)) != line}
+    unreported = {line: outcome for line, outcome in outcomes.items() if not outcome[2]}
+    assert len(unreported) > 5
+    assert unreported == {line: run(line) for line in unreported}
+
+
+def test_a_mistyped_line_is_still_all_there():
+    chance = random.Random(1)
+    for _ in range(500):
+        line = random_line(chance)
+        at = chance.randrange(len(line))
+        line = line[:at] + chance.choice([*"()'\"`$&|;<>{}#\\\n", "", "$((", "${"]) + line[at + 1 :]
+        rest = iter(watched(line, redirects_both=True))
+        assert all(character in rest for character in line), line

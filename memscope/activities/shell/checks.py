@@ -1,4 +1,4 @@
-"""Refuses a command whose program is missing, or whose heap cannot be put in a pool."""
+"""Reads a command, and refuses one whose program is missing or whose heap cannot be put in a pool."""
 
 import re
 import shlex
@@ -10,11 +10,16 @@ from typing import NamedTuple
 from memscope.activities.shell.watch import watched
 from memscope.campaign.files import UserFile
 from memscope.errors import BadValueError, LackingError
+from memscope.inputs.values import shell_command
 from memscope.planner.lookup import HEAD, SHELL, Lookup
 from memscope.targets.elf import is_static
 
 _NAME = re.compile(r"/?[\w.+-]+(/[\w.+-]+)*")
 _BEFORE_A_COMMAND = ("exec", "env", "if", "then", "else", "elif", "while", "until", "do", "!", "{")
+
+
+def parse_line(value: object) -> str:
+    return shell_command(value).strip()
 
 
 def _words(line: str) -> list[str]:

@@ -7,6 +7,7 @@ appends its status to a file, which templates/agent/hidden_failures.c reads. No 
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from memscope.activities.shell.syntax import Body, Chain, Pipeline, UnreadableError, parse
@@ -23,6 +24,7 @@ _HARMLESS, _KILLED = "0|141", "|129|130|137|143"
 # A line that needs more than POSIX runs only where /bin/sh is a larger shell, and those have pipefail.
 _PIPEFAIL = "command set -o pipefail 2>/dev/null; "
 _FAILS_AGAIN = re.compile(r"\b(exit|return|false)\b")
+_LOOP = re.compile(r"(for|while|until)\b")
 _WAIT = r"\bwait\b[^;&|\n]*"
 _KEPT_ID = r"""\b(\w+)=(?:"[^"]*)?\$\{?!"""
 
@@ -53,10 +55,13 @@ def watched(line: str, *, redirects_both: bool) -> str:
 
 def _minds_its_jobs(line: str) -> bool:
     """Whether it needs a background program's own process id, or deals with that one's failure itself."""
-    if re.search(rf"{_WAIT}\|\||\bjobs\b|\bkill\b[^;&|\n]*%", line):
+    excuses_a_wait = any(re.findall(rf"{_WAIT}(\|\|)?", line))
+    kills_a_job = any(re.findall(r"\bkill\b[^;&|\n%]*(%)?", line))
+    if excuses_a_wait or kills_a_job or re.search(r"\bjobs\b", line):
         return True
-    names = "".join(rf"|{name}\b" for name in re.findall(_KEPT_ID, line))
-    return bool(re.search(rf"\$\{{?(!{names})", re.sub(f"{_WAIT}|{_KEPT_ID}", "", line)))
+    # An id that is only kept in a variable and waited for may as well be that of our subshell.
+    read = re.findall(r"\$\{?(!|\w+)", re.sub(f"{_WAIT}|{_KEPT_ID}", "", line))
+    return not {"!", *re.findall(_KEPT_ID, line)}.isdisjoint(read)
 
 
 class _Span(NamedTuple):
@@ -79,20 +84,20 @@ class _Finder:
             seen = (reported or body.use == "function") and chain is body.chains[-1]
             if chain.in_background and not self._minds_its_jobs:
                 yield _Span(chain.start, chain.end, "background")
-            for place, pipeline in enumerate(chain.pipelines):
-                if not pipeline.negated and not self._is_excused(chain, place):
+            for pipeline in chain.pipelines[self._excused(chain) :]:
+                if not pipeline.negated:
                     yield from self._in_pipeline(
                         pipeline, reported=seen or chain.in_background or bool(pipeline.followed_by)
                     )
 
-    def _is_excused(self, chain: Chain, place: int) -> bool:
-        """By a later `|| true`, or by any other alternative that does not fail in turn."""
-        for before, after in zip(chain.pipelines[place:], chain.pipelines[place + 1 :], strict=False):
-            if before.followed_by == "||":
-                alternative = self._line[after.stages[0].start : after.stages[-1].end]
-                if not _FAILS_AGAIN.search(alternative):
-                    return True
-        return False
+    def _excused(self, chain: Chain) -> int:
+        """How many of its pipelines come before a `|| true`, or another alternative that cannot fail."""
+        excused = 0
+        for count, (before, after) in enumerate(pairwise(chain.pipelines), 1):
+            alternative = self._line[after.stages[0].start : after.stages[-1].end]
+            if before.followed_by == "||" and not _FAILS_AGAIN.search(alternative):
+                excused = count
+        return excused
 
     def _in_pipeline(self, pipeline: Pipeline, *, reported: bool) -> Iterator[_Span]:
         *writers, last = pipeline.stages
@@ -102,6 +107,6 @@ class _Finder:
             yield _Span(last.start, last.end, "reader")
         for stage in pipeline.stages:
             # A loop keeps only the status of its last turn, and a simple command none of its `$(…)`.
-            passes_on = not stage.words and not re.match(r"(for|while|until)\b", self._line[stage.start :])
+            passes_on = not stage.words and not _LOOP.match(self._line, stage.start)
             for body in stage.bodies:
                 yield from self.in_body(body, reported=reported and passes_on)

@@ -30,6 +30,7 @@ _CURVES = {
 # tinymembench leaves L1's latency out, and the fit compares ratios. These are three or four cycles at about
 # 2 GHz; they are in no figure of the profile.
 _NOMINAL_L1_NS = 1.5
+_MOST_CLUSTERS = 64
 
 
 def curve_title(curve: LoggedCurve) -> str:
@@ -46,7 +47,14 @@ def profile_from_log(path: Path, platform: str = "", wanted: Sequence[str] = (),
             Location(str(path)),
         )
     log, clusters, warnings = sbc_bench.read_log(text), {}, []
-    for name in chosen("cluster", wanted, log.clusters) or log.clusters:
+    names = chosen("cluster", wanted, log.clusters) or list(log.clusters)
+    if len(names) > _MOST_CLUSTERS:
+        raise InputError(
+            f"the log has {len(names):,} clusters or runs; the limit is {_MOST_CLUSTERS}",
+            f"Choose some with --cluster, as in --cluster {names[0]}.",
+            Location(str(path)),
+        )
+    for name in names:
         logged = log.clusters[name]
         if not (curves := list(_curves(logged))):
             raise text.error(logged.tables[0].end, "this table of ramlat lacks the column 1xPTR")
@@ -127,7 +135,7 @@ def _iso_date(date: str) -> str:
     """Empty for a date in another language."""
     try:
         return parsedate_to_datetime(date).isoformat()
-    except ValueError:
+    except (ValueError, OverflowError):
         return ""
 
 

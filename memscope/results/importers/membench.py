@@ -115,7 +115,8 @@ def _other_fields(text: Text, lines: Sequence[str], rows: Sequence[int]) -> list
     for index, found in zip(rows, fields, strict=True):
         if [name for name, _ in found] != names:
             raise text.error(index, "this row repeats a field, or does not have those of the first row")
-    columns = {name: numbers_or_text([dict(found)[name] for found in fields], ".") for name in names}
+    values = [dict(found) for found in fields]
+    columns = {name: numbers_or_text([row[name] for row in values], ".") for name in names}
     return [{name: column[number] for name, column in columns.items()} for number in range(len(rows))]
 
 
