@@ -36,6 +36,9 @@ static const struct {
 #if defined(__x86_64__)
     {"irq_vectors/local_timer", false},   {"irq_vectors/reschedule", false},
     {"irq_vectors/call_function", false}, {"irq_vectors/call_function_single", false},
+#elif defined(__aarch64__) || defined(__arm__)
+    /* Before Linux 5.10 an IPI passes no irq_handler. Since then it lies within one. */
+    {"ipi/ipi", false},
 #endif
 };
 
@@ -143,11 +146,11 @@ static struct record record_at(uint64_t position)
     return copy.record;
 }
 
-/* A job's interrupts so far. A hard one may come within a soft one, hence the depth. */
+/* A job's interrupts so far. One handler may run within another, hence the depths. */
 struct tally {
     int64_t count, time, timer_delay;
     uint64_t since;
-    unsigned int depth;
+    unsigned int depth, hard_depth;
 };
 
 static void add_hard(struct tally *tally, const struct ms_job *job, uint64_t time, bool is_exit)
@@ -155,7 +158,9 @@ static void add_hard(struct tally *tally, const struct ms_job *job, uint64_t tim
     /* The first to begin after the release, or one that was under way, wakes the task. */
     if (tally->timer_delay == MS_UNKNOWN && time >= job->release && time <= job->start)
         tally->timer_delay = is_exit ? 0 : time - job->release;
-    if (!is_exit && time >= job->release)
+    if (is_exit && tally->hard_depth)
+        tally->hard_depth--;
+    if (!is_exit && !tally->hard_depth++ && time >= job->release)
         tally->count++;
 }
 
