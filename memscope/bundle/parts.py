@@ -11,7 +11,7 @@ from memscope.campaign.catalog import find_campaign
 from memscope.campaign.reading import file_stem
 from memscope.decisions.written import made_from
 from memscope.errors import InputError, Location
-from memscope.report.index import card_of
+from memscope.report.index import VERDICTS, card_of
 from memscope.resources import verify_folder
 from memscope.results.fingerprints import dataset_attributes
 from memscope.results.ledger import RunFile, run_files
@@ -168,7 +168,7 @@ def _add_pages(contents: Contents, folder: Path, top: Path) -> None:
     """Only those that memscope has listed: an earlier release, which listed none, withheld nothing."""
     own = [file for file in listed_files(folder) if file.parent == folder and is_ours(file)]
     for file in own:
-        if file.suffix in _PAGE_SUFFIXES and file.name != "index.html":
+        if file.suffix in _PAGE_SUFFIXES and file.name not in ("index.html", VERDICTS):
             contents.pages[file.relative_to(top)] = file
     for file in (folder / name for name in ("report.html", "profile.json", "placement.json")):
         if file.exists() and file not in own:

@@ -38,10 +38,13 @@ def tally(judgements: Sequence[Judgement]) -> str:
     return "; ".join(filter(None, parts))
 
 
-def details(judgement: Judgement) -> list[str]:
-    """What was measured, where, and why that leaves it open, if it does."""
+def details(judgement: Judgement, *, named: bool = True) -> list[str]:
+    """What was measured, where, and why that leaves it open, if it does.
+
+    Unless they are `named`, the numbers stand without their expressions.
+    """
     worst, reason = judgement.worst, one_line(judgement.reason, _LONGEST_REASON).rstrip(".")
-    lines = [_numbers(worst), _place(judgement, worst)] if worst else []
+    lines = [_numbers(worst, named=named), _place(judgement, worst)] if worst else []
     lines.append(reason and f"{reason[0].upper()}{reason[1:]}.")
     return [one_line(line) for line in lines if line]
 
@@ -55,8 +58,13 @@ def by_platform(judgements: Sequence[Judgement]) -> dict[str, list[Judgement]]:
 
 
 def claim_lines(judgements: Sequence[Judgement]) -> Iterator[str]:
-    """For a terminal."""
+    """For a terminal. Claims that all go unjudged for one reason share a line."""
     for heading, own in by_platform(judgements).items():
+        if len(own) > 1 and all(
+            (each.verdict, each.reason) == (Verdict.SKIPPED, own[0].reason) for each in own
+        ):
+            yield f"{heading.removesuffix('.')}: {one_line(own[0].reason, _LONGEST_REASON)}."
+            continue
         yield heading
         for each in own:
             word = verdict_word(each)
@@ -86,20 +94,23 @@ def _one_end(finding: Finding) -> str:
     )
 
 
-def _numbers(finding: Finding) -> str:
+def _numbers(finding: Finding, *, named: bool) -> str:
     if isnan(finding.value):
         return _one_end(finding)
     comparison, unit = finding.comparison, readable_unit(finding.unit, [finding.left])
     prefix = "" if finding.stat == "median" else f"{finding.stat} of "
-    left = f"{prefix}{comparison.left.text} is {unit.amount(finding.left)}"
+    left, right = (f"{prefix}{unit.amount(value)}" for value in (finding.left, finding.right))
+    both = f"{left} against {right}"
+    if named:
+        left = f"{prefix}{comparison.left.text} is {unit.amount(finding.left)}"
+        both = f"{left}, and {prefix}{comparison.right.text} is {unit.amount(finding.right)}"
     if isinstance(comparison.right, Number):
         bound = comparison.right.text if comparison.right.unit else f"{comparison.right.text} {finding.unit}"
         claimed = comparison.about or f"{comparison.sign} {bound.strip()}"
         return f"{left}{_interval(finding, unit)}; claimed {claimed}."
     own = Unit("", 1) if finding.form == "left / right" else unit
     return (
-        f"{left}, and {prefix}{comparison.right.text} is {unit.amount(finding.right)};"
-        f" {_FORMS[finding.form]} is {own.amount(finding.value)}{_interval(finding, own)};"
+        f"{both}; {_FORMS[finding.form]} is {own.amount(finding.value)}{_interval(finding, own)};"
         f" claimed {comparison.sign} {finding.bound:g}."
     )
 

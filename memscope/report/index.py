@@ -10,11 +10,13 @@ from urllib.parse import quote
 
 from memscope.report.html import Card, write_page
 
+VERDICTS = "verdicts.html"
+"""The Snakefile's page of all claims. The index lists it first."""
 _CARD = re.compile(r'<meta name="memscope-report" content="([^"]*)">')
 
 
 def write_index(results: Path) -> Path:
-    cards = {}
+    cards = {VERDICTS: card} if (card := card_of(results / VERDICTS)) else {}
     for report in sorted(results.rglob("report.html"), key=_natural_order):
         if card := card_of(report):
             path = report.relative_to(results)

@@ -44,7 +44,7 @@ class Drawing:
 
 
 @cache
-def _presentation_digest() -> str:
+def presentation_digest() -> str:
     """Of the code that turns records into datasets, figures and reports."""
     package = Path(__file__).parent.parent
     folders = [
@@ -60,7 +60,7 @@ def _shown(job: Job) -> str:
     imported = [path.stat().st_mtime_ns for plan in job.figures for path in plan.imports]
     verified = job.context.verification and job.context.verification.model_dump_json()
     text = job.campaign.document.text
-    return digest(text, list(job.experiments), imported, verified, _presentation_digest())
+    return digest(text, list(job.experiments), imported, verified, presentation_digest())
 
 
 def _mend_times(job: Job, now: float) -> None:
@@ -238,11 +238,14 @@ class Study:
 
     def judgements(self, campaign: str) -> list["Judgement"]:
         """Its datasets must have been made."""
-        from memscope.workflow.judging import judge_claims
+        return [judgement for job in self.jobs_of(campaign) for judgement in self.judgements_of(job)]
 
-        jobs = [job for job in self.jobs_of(campaign) if job.campaign.claims]
-        self.judged |= {job.key: judge_claims(job) for job in jobs if job.key not in self.judged}
-        return [judgement for job in jobs for judgement in self.judged[job.key]]
+    def judgements_of(self, job: Job) -> list["Judgement"]:
+        if job.campaign.claims and job.key not in self.judged:
+            from memscope.workflow.judging import judge_claims
+
+            self.judged[job.key] = judge_claims(job)
+        return self.judged.get(job.key, [])
 
     def problems(self) -> Iterator[str]:
         for owner, fault in self.faults.items():

@@ -9,6 +9,7 @@ which then stays unmeasured and costs no time.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,7 +22,8 @@ from memscope.machine.platform import load_platform
 from memscope.planner.visits import samples_of, visits_of
 from memscope.report.claim_words import claim_lines
 from memscope.results.dataset import make_dataset
-from memscope.results.records import Context
+from memscope.results.identity import PointNames
+from memscope.results.records import Context, Intent, RecordWriter
 from memscope.workflow.judging import judge_as_planned
 from memscope.workflow.planning import Planned
 from tests.papers.records import visit_record
@@ -143,6 +145,29 @@ class Reproduction:
         ]
         judgements = judge_as_planned(self.read.claims, self.planned.not_judged, sources)
         return [each for each in judgements if each.claim in self.judged]
+
+    def record(self, results, model):
+        """Leaves the files of a run, from which `--offline` makes all else."""
+        plan, names = self.planned.plan, PointNames(self.planned.plan)
+        visits = {
+            visit: entry.record
+            for each in plan.experiments
+            for ledger in [ModelLedger(plan, each, model, inf)]
+            for point in each.needed_points
+            for visit, entry in ledger.entries(point)
+        }
+        runs = results / self.campaign / self.loaded.name / "runs"
+        with RecordWriter(runs, self.context, Intent(), "") as writer:
+            for visit, record in visits.items():
+                name = names.of(visit.point)
+                writer.write(
+                    "visit",
+                    point=name.settings,
+                    code=name.code,
+                    round=visit.round,
+                    batch=visit.batch,
+                    **record,
+                )
 
     def check(self):
         assert self.judged, f"no claim is judged: {self.planned.not_judged}"

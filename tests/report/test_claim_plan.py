@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from memscope.analysis.claims import judge
+from memscope.analysis.claims import Judgement, Verdict, judge
 from memscope.analysis.source import Source
 from memscope.campaign.reading import read_campaign
 from memscope.machine.described import described
 from memscope.machine.platform import load_platform
+from memscope.report.claim_words import claim_lines
 from memscope.workflow.planning import Options, Planned
 from memscope.workflow.preview import preview
 from tests.campaign.user import check, written
@@ -148,3 +149,10 @@ def test_a_quoted_number_is_judged_only_on_its_hardware(tmp_path, hardware, desc
     planned = Planned.make(read_campaign(written(tmp_path, text)), (), platform, machine, None, "kernel")
     names = hardware if isinstance(hardware, str) else "Jetson TX2 or the Jetson AGX Xavier"
     assert planned.not_judged == ("" if is_judged else f"the quoted number is for the {names}",)
+
+
+def test_claims_that_go_unjudged_for_one_reason_share_a_line(tmp_path):
+    (claim,) = read_campaign(written(tmp_path, f'{CAMPAIGN}holds = "bandwidth > 1"{QUOTED}')).claims
+    one, other = (Judgement(claim, "lab", Verdict.SKIPPED, reason) for reason in ("it is shut", "it is late"))
+    assert list(claim_lines([one, one])) == ["On lab, 2 quotations are not judged: it is shut."]
+    assert "It is late." in list(claim_lines([one, other]))[-1]
