@@ -58,7 +58,8 @@ class Document:
                 return location(
                     self.path, self.text, place.key if key or length < len(folded) else place.value
                 )
-        return Location(str(self.path), 1)
+        # The places of a large JSON file are not known.
+        return Location(str(self.path)) if self.data and not self._places else Location(str(self.path), 1)
 
     def error(self, path: KeyPath, fault: BadValueError) -> InputError:
         kind = UnsupportedError if isinstance(fault, LackingError) else InputError

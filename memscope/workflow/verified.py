@@ -15,6 +15,7 @@ from memscope.results.ownership import replacing
 from memscope.results.verification import Outcome, Verification
 
 VERIFICATION_FORMAT = 1
+_LARGEST_FILE = 8 << 20
 _ANEW = "Delete it, and run `memscope platform verify` again."
 
 
@@ -28,7 +29,8 @@ def _read(path: Path) -> Verification | None:
         return None
     where = Location(str(path))
     try:
-        stored = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            stored = json.loads(file.read(_LARGEST_FILE))
         if stored["format"] > VERIFICATION_FORMAT:
             raise InputError(
                 "a later release of memscope kept this outcome of `platform verify`",

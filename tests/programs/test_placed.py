@@ -16,6 +16,14 @@ from tests.kmod.runs import dataset, records
 
 pytestmark = [needs_huge_pages, pytest.mark.more]
 CAMPAIGN = """
+[experiment.load]
+observed.command = "true"
+# The failure ends the wait.
+stress = { command = "./objects 1024 fewer", directory = ".", placement = "p.json", settle = "1 min" }
+stressors = 1
+samples = 1
+
+[experiment.e]
 samples = 1
 rounds = 1
 observed = { directory = ".", placement = "p.json" }
@@ -40,6 +48,7 @@ def test_a_campaign_applies_a_placement_and_tells_what_it_could_not_place(tmp_pa
     data = dataset(results := Path("results/c/host"), "e").squeeze()
     failures = dict(zip(data["case"].values, data["failure"].values, strict=True))
     assert "is in its placement, and did not appear" in failures["fewer"]
+    assert "did not appear" in dataset(results, "load")["failure"].item()
     assert 'another build of "objects"' in failures["rebuilt"]
     assert data["unplaced"].sel(case="same") == 0 and data["unplaced"].sel(case="larger") >= 6 * MIB
     stated = {each["name"]: each["sha256"] for each in json.loads(data.attrs["contents"])["files"]}

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from memscope.activities.placement_file import Bytes, Id, Identity, MemoryName
 from memscope.decisions.pages.survey import Span, clipped, length_of
-from memscope.errors import InputError, Location
-from memscope.inputs.document import Document
-from memscope.inputs.json import read_json
+from memscope.errors import BadValueError, InputError, Location
+from memscope.inputs.json import read_versioned
 from memscope.inputs.validation import Table, validate
+from memscope.inputs.values import path_text
 
 PAGES_FORMAT = 1
 PAGES_FILE = "pages.json"
-_Time = Annotated[float, Field(allow_inf_nan=False)]
+_REMEDY = "Give the pages.json that `memscope pages` wrote."
+_Time = Annotated[float, Field(gt=-1e18, lt=1e18, allow_inf_nan=False)]
 _Positive = Annotated[int, Field(gt=0, strict=True)]
 
 
@@ -80,7 +81,7 @@ class PageProfile(Table):
     format: Literal[1]
     emulated: bool
     platform: str
-    name: str
+    name: Annotated[str, Field(pattern=r"^[^/\x00]+$", max_length=200)]
     subject: str
     fast: MemoryName
     slow: MemoryName
@@ -94,7 +95,7 @@ class PageProfile(Table):
     """The ns of a run or job, with all objects in the slow memory."""
     run: dict[str, Any]
     """The activity, as a campaign has it."""
-    home: str
+    home: Annotated[str, BeforeValidator(lambda value: path_text(value, '".."'))]
     """The folder that the paths in `run` start at, from that of this file."""
     programs: dict[Id, str]
     seen: tuple[Id, ...]
@@ -113,18 +114,22 @@ def pages_file(path: Path) -> Path | None:
     return path if path.suffix.lower() == ".json" else None
 
 
-def _check_format(document: Document) -> None:
-    version, where = document.data.get("format"), Location(str(document.path))
-    if type(version) is not int or "objects" not in document.data:
-        raise InputError(
-            "this is no profile of pages", "Give the pages.json that `memscope pages` wrote.", where
-        )
-    if version > PAGES_FORMAT:
-        cause = f"the profile has format {version}, and this memscope reads up to {PAGES_FORMAT}"
-        raise InputError(cause, "Upgrade memscope.", where)
+def _check_offsets(each: Object) -> None:
+    for key, spans in (("touched", each.touched), ("parts", [(part.start, part.end) for part in each.parts])):
+        ends = [*(end for span in spans for end in span), each.span]
+        if ends != sorted(ends) or any(start == end for start, end in spans):
+            raise BadValueError("these offsets overlap, or lie outside the object", _REMEDY, key)
 
 
 def read_page_profile(path: Path) -> PageProfile:
-    document = read_json(path)
-    _check_format(document)
-    return validate(PageProfile, document.data, document)
+    document = read_versioned(path, "profile of pages", PAGES_FORMAT, _REMEDY)
+    if "objects" not in document.data:
+        raise InputError("this is no profile of pages", _REMEDY, Location(str(path)))
+    profile, names = validate(PageProfile, document.data, document), set()
+    for index, each in enumerate(profile.objects):
+        with document.blame("objects", index):
+            if each.name in names:
+                raise BadValueError(f'two objects are named "{each.name}"', "Rename one.", "name")
+            names.add(each.name)
+            _check_offsets(each)
+    return profile

@@ -196,6 +196,12 @@ def _document(path: Path) -> tuple[Document, Path]:
         return read_toml(path), path
     profiled = Profiled.read(profile)
     name = profiled.profile.name
+    if not profiled.home.is_dir():
+        raise InputError(
+            f'its program was run from the folder "{profiled.home}", which is not there',
+            'Move the profile back, or correct its "home", which starts at the profile\'s own folder.',
+            Location(str(profile)),
+        )
     text = campaign_text({"task": {name: {"pages": os.path.relpath(profile, profiled.home)}}})
     return parse_toml(profiled.home / f"{name}{WRITTEN}", text), profiled.home / f"{name}.toml"
 

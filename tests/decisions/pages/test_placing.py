@@ -11,6 +11,7 @@ from memscope.decisions.pages.profile import Part
 from memscope.decisions.place.situation import Situation
 from memscope.decisions.place.taskset import read_taskset
 from memscope.decisions.profile import read_profile
+from memscope.errors import InputError
 from tests.campaign.user import check, memscope
 from tests.decisions.pages.model import MIB, heap_object, profile_of
 
@@ -157,3 +158,34 @@ def test_bad_options_are_refused_before_anything_runs(tmp_path, monkeypatch, opt
     done = memscope("pages", *options, "--", "touch", "ran")
     assert done.status == 2 and cause in done.err, done.err
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"span": 0}, "these offsets overlap"),
+        ({"touched": [[9, 5]]}, "these offsets overlap"),
+        ({"parts": [{"start": 0, "end": 9}, {"start": 5, "end": 12}]}, "these offsets overlap"),
+        ({"name": "o1"}, 'two objects are named "o1"'),
+    ],
+)
+def test_objects_that_cannot_be_are_refused_at_their_line(tmp_path, keys, cause):
+    profile = json.loads(profile_of(OBJECTS).text())
+    profile["objects"][0] |= keys
+    (tmp_path / "pages.json").write_text(json.dumps(profile, indent=1))
+    with pytest.raises(InputError, match=rf"pages.json:[0-9][0-9]: {cause}"):
+        read_taskset(tmp_path / "pages.json")
+
+
+def test_a_profile_that_was_moved_away_from_its_program_says_so(tmp_path):
+    (tmp_path / "pages.json").write_text(profile_of(OBJECTS).model_copy(update={"home": "gone"}).text())
+    with pytest.raises(InputError, match=r'pages.json: its program was run from the folder ".*gone"'):
+        read_taskset(tmp_path / "pages.json")
+
+
+def test_an_error_in_a_large_profile_names_no_wrong_line(tmp_path):
+    profile = json.loads(profile_of(OBJECTS).text()) | {"seen": ["0" * 16] * 20_000}
+    profile["objects"][0] |= {"span": 0}
+    (tmp_path / "pages.json").write_text(json.dumps(profile, indent=1))
+    with pytest.raises(InputError, match=r"pages.json: these offsets overlap"):
+        read_taskset(tmp_path / "pages.json")
