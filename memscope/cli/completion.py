@@ -4,6 +4,13 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+_ENDINGS = {
+    "bash": "# Where memscope offers nothing, as for a program's own arguments, offer files.\n"
+    "compopt -o default memscope",
+    "zsh": "# So that this script can be sourced.\ncompdef _cyclopts_memscope memscope",
+    "fish": "",
+}
+
 
 def completion(
     shell: Annotated[Literal["bash", "zsh", "fish"], Parameter(help="The shell that is to read it.")], /
@@ -11,6 +18,4 @@ def completion(
     from memscope.cli.main import app
 
     print(app.generate_completion(shell=shell))
-    if shell == "bash":
-        print("# Where memscope offers nothing, as for a program's own arguments, offer files.")
-        print("compopt -o default memscope")
+    print(_ENDINGS[shell])

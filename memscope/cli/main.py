@@ -71,7 +71,8 @@ _COMMANDS = (
         "completion",
         "completion:completion",
         "Print the script that completes commands in a shell."
-        "\n\nFor bash, add to ~/.bashrc: source <(memscope completion bash)",
+        "\n\nbash, zsh: add `source <(memscope completion SHELL)` to ~/.bashrc or ~/.zshrc."
+        "\n\nfish: add `memscope completion fish | source` to config.fish.",
     ),
 )
 

@@ -63,7 +63,7 @@ class Subject:
         """Raises now if it could not be written later."""
         if self.observed is not None and not os.access(".", os.W_OK):
             raise InputError(
-                "this folder cannot be written, and is to get the results and a campaign",
+                "this folder cannot be written, and is to get a campaign that repeats the measurement",
                 "Go to a folder of your own, and name the program by its path.",
             )
         return campaign_beside(self.source, suffix)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import inf, isnan, log
 from typing import get_args
 
-from memscope.analysis.change import CANNOT_TELL, Change, Comparison, Verdict
+from memscope.analysis.change import CANNOT_TELL, PASSED, Change, Comparison, Verdict
 from memscope.analysis.findings import MAIN_VARIABLES
 from memscope.analysis.intervals import CONFIDENCE, factor
 from memscope.analysis.matching import Gap, Pair, Place
@@ -127,6 +127,8 @@ def conclusion(comparison: Comparison) -> str:
         sentences.append("A few missed deadlines differ only by jobs whose CPU other work took.")
     if comparison.status == CANNOT_TELL and any(each.verdict == "unclear" for each in comparison.undecided):
         sentences.append("More rounds would narrow the intervals.")
+    if comparison.status == PASSED and counts["unclear"]:
+        sentences.append(f"An unclear {noun} passes while its estimate is within the threshold.")
     return " ".join(sentences)
 
 

@@ -40,7 +40,8 @@ def expected_time(plan: Plan, pending: Sequence[Visit]) -> float:
 def _how_long(plan: Plan, pending: Sequence[Visit]) -> str:
     if any(untimed_program(plan, visit.point) for visit in pending):
         return "for as long as the first runs will show"
-    return f"about {rough_time(expected_time(plan, pending))}"
+    time = f"about {rough_time(expected_time(plan, pending))}"
+    return f"{time} on real hardware, and longer here" if plan.machine.emulated else time
 
 
 def _dates(bases: Bases, pending: Sequence[Visit]) -> tuple[int, str]:

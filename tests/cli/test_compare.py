@@ -29,6 +29,13 @@ def test_two_runs_of_one_machine_exit_with_zero(tmp_path, capsys):
     assert (tmp_path / "compare.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_pass_with_unclear_points_says_why_it_is_one(tmp_path, capsys):
+    a, b = saved(tmp_path / "a.nc", 1), saved(tmp_path / "b.nc", 2, 1.05)
+    assert compare(a, b, threshold="7%", fail_on="worse") == 0
+    output = " ".join(capsys.readouterr().out.split())
+    assert "An unclear point passes while its estimate is within the threshold. Result: pass" in output
+
+
 def test_a_slowdown_exits_with_one_and_shows_what_differs(tmp_path, capsys):
     a, b = saved(tmp_path / "a.nc", 1, kernel="6.1"), saved(tmp_path / "b.nc", 2, 1.3, kernel="[/b]6.12\x1b")
     assert compare(a, b, figure=tmp_path / "f.pdf") == 1

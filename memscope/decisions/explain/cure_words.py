@@ -52,7 +52,7 @@ def cure_sentences(cure: Cure) -> Iterator[str]:
         yield f"It costs the worst of those neighbours {_cost(found)}."
     if cure.uncovered:
         others = ", ".join(each.words for each in cure.uncovered)
-        yield f"It cannot be applied to these, which miss the target too: {others}."
+        yield f"It cannot be applied to these, which may miss the target too: {others}."
 
 
 def cure_table(cure: Cure) -> Iterator[Listing]:

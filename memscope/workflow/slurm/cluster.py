@@ -38,7 +38,7 @@ def require_slurm() -> None:
     if find_spec("snakemake_executor_plugin_slurm") is None:
         raise InputError(
             "--executor slurm needs Snakemake's Slurm plugin, which is not installed",
-            "Install memscope with its extra: pip install '.[slurm]' in memscope's folder.",
+            "Install memscope's extra [slurm], which is: pip install snakemake-executor-plugin-slurm",
         )
     require("--executor slurm", dict.fromkeys(("sbatch", "scancel", "sinfo", "squeue"), "slurm-client"))
 
