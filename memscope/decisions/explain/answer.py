@@ -12,7 +12,6 @@ from memscope.decisions.explain.attribution import NONE, UNCLEAR, Attribution, W
 from memscope.decisions.explain.evidence import ALONE, OWN_FIGURES
 from memscope.decisions.explain.neighbours import BESIDE, MEMORY, Neighbour
 from memscope.decisions.pilot import failed_program
-from memscope.errors import UnclearError
 from memscope.results.variables import Variable
 
 Verdict = Literal["slows", "harmless", "unclear", "not tested"]
@@ -84,13 +83,6 @@ class Answer:
     state: str
     """Empty if the machine was in its published state; otherwise a sentence on the state that it was in."""
     emulated: bool
-
-    @property
-    def status(self) -> int:
-        """As a gate: 1 if a neighbour reaches the limit, 0 if none does, and 3 if that cannot be told."""
-        if any(row.verdict == "slows" for row in (*self.channels, *self.beside)):
-            return 1
-        return 0 if self.attribution.cause == NONE else UnclearError.exit_status
 
 
 def _row(name: str, neighbour: Neighbour, weighing: Weighing, among: int = 1) -> Row:
