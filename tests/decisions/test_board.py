@@ -82,7 +82,7 @@ def test_the_profile_passes_on_its_board_and_never_on_a_real_machine(characteriz
     done = memscope("characterize", "--check", characterized, *BOARD)
     assert (done.status, "no time was checked" in done.out) == (0, True), done
     done = memscope("characterize", "--check", characterized, "--platform", "host")
-    assert (done.status, "emulated" in done.out.splitlines()[-1]) == (1, True), done
+    assert (done.status, "emulated" in done.out.splitlines()[-2]) == (1, True), done
 
 
 def test_a_task_is_measured_in_each_pool_that_holds_it_and_verified_where_it_is_placed(characterized):

@@ -6,8 +6,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
-import xarray as xr
 
+from memscope.analysis import source
 from memscope.decisions import readings
 from memscope.decisions.characterize import hierarchy, pools, resident, survey
 from memscope.decisions.place import sensitivity, verification
@@ -26,7 +26,8 @@ VICTIM = '[experiment.v]\nobserved = { access = "chase", size = "64K" }\nduratio
 def every_sample_counts():
     """On a busy machine, all may be disturbed."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(readings, "left_out", lambda _: xr.DataArray(False))
+        for module in (readings, source):
+            patch.setattr(module, "left_out", lambda data, real=module.left_out: real(data) & False)
         yield
 
 
@@ -102,7 +103,7 @@ def test_check_names_the_figure_that_moved(characterized):
     figures["latency_ns"] /= 1000
     Path("p.json").write_text(json.dumps(profile))
     done = memscope("characterize", "--check", "p.json")
-    assert (done.status, f"{name}: {pool} latency" in done.out.splitlines()[-1]) == (1, True), done
+    assert (done.status, f"{name}: {pool} latency" in done.out.splitlines()[-2]) == (1, True), done
 
 
 def test_check_sees_a_lost_cpu_without_measuring(characterized):
