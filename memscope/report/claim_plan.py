@@ -17,7 +17,7 @@ from memscope.inputs.units import fold
 from memscope.planner.plan import Cell, ExperimentPlan, Plan
 from memscope.report.selecting import check_dimensions, check_selection, check_term, check_variable
 from memscope.results.outline import outline_of, variables_of
-from memscope.results.schema import Coordinate
+from memscope.results.schema import INNER_DIMENSIONS, Coordinate
 
 _Values = Mapping[str, set[Coordinate]]
 """For each dimension that a term leaves free, the values at which it has a point."""
@@ -114,7 +114,7 @@ def _obstacle(claim: Claim, experiments: Mapping[str, _Experiment], blame: _Blam
             if claim.is_quotation and (is_well_written or isinstance(fault, UnsupportedError)):
                 return f"on this machine, {fault.cause}"
             raise
-        if claim.is_quotation and (coincidence := _coincidence(read)):
+        if claim.is_quotation and (coincidence := _same_value(read) or _same_points(claim, read)):
             return f"on this machine, {coincidence}"
     return ""
 
@@ -147,8 +147,18 @@ def _check_points(claim: Claim, read: Mapping[Term, _Experiment], blame: _Blame)
             _check_that_they_meet([values[term] for term in comparison.terms])
 
 
-def _coincidence(read: Mapping[Term, _Experiment]) -> str:
-    """Two terms may be one point, as 1 and all stressors are on two CPUs. No order is to be found there."""
+def _same_points(claim: Claim, read: Mapping[Term, _Experiment]) -> str:
+    """On one CPU, all kinds of stress are the same measurement, which has no order with itself."""
+    where, measured = dict(claim.where), set()
+    for term, experiment in read.items():
+        chosen = dict(term.selection)
+        cells = frozenset(cell._replace(place=()) for cell in experiment.cells(where | chosen))
+        measured.add((term.name, cells, *map(chosen.get, INNER_DIMENSIONS)))
+    return "all its terms are the same measurement" if len(read) > 1 and len(measured) == 1 else ""
+
+
+def _same_value(read: Mapping[Term, _Experiment]) -> str:
+    """Two terms may select one value, as 1 and all stressors do on two CPUs."""
     for (one, own), (other, theirs) in combinations(read.items(), 2):
         ours, others = dict(one.selection), dict(other.selection)
         if own is not theirs or one.name != other.name or ours.keys() != others.keys():

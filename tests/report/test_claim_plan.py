@@ -109,6 +109,11 @@ QUOTED = '\nexperiment = "e"\nsource = "A paper"\n'
         ('where.observed_size = "5M"\nholds = "bandwidth > 1"', 'no point has observed_size = "5M"'),
         ('holds = "power < 5"', "there is no power"),
         (
+            'where = { stressors = 0, observed_access = "read" }\n'
+            'holds = "bandwidth[experiment=alone] < bandwidth"',
+            "all its terms are the same measurement",
+        ),
+        (
             'holds = "bandwidth[stressors=3] < bandwidth[stressors=all]"',
             "stressors = 3 and stressors = all are",
         ),
