@@ -14,7 +14,7 @@ from memscope.workflow.preview import preview
 NAMES = list(shipped_campaigns())
 JETSONS = ("jetson-nano", "jetson-tx2", "jetson-xavier")
 KIB, MIB = 1 << 10, 1 << 20
-IN_GUESTS = ("memguard/fig7", "memguard/fig8", "memguard/fig9")
+IN_GUESTS = ("memguard/fig7", "memguard/fig8", "memguard/fig9", "memguard/table2", "memguard/table3")
 # What a board with four like cores and one ordinary memory lacks.
 LACKS = {
     **dict.fromkeys(("fig6", "fig7"), 'no dram pool other than "ram"'),
@@ -23,7 +23,9 @@ LACKS = {
     **dict.fromkeys(("fig14", "original-run"), 'no pool "dram"'),
     "hesoc/fig6": "one cluster",
     **dict.fromkeys(IN_GUESTS, 'no guest "linux"'),
-    **{f"hesoc/fig{number}": 'no device "cuda:0"' for number in (3, 7, 8, 9, 11, "11-xavier")},
+    **{f"hesoc/fig{number}": 'no device "cuda:0"' for number in (3, 7, 8, 9, "10-gpu", 11)},
+    **dict.fromkeys(("hesoc/fig8-xavier", "hesoc/fig10-xavier"), "none of its candidates is free"),
+    "hesoc/fig11-xavier": "CPU 4 is absent",
     "hesoc/fig7-xavier": "one cluster",
     "dma": 'no device "dma:any"',
     "verify/uncached": 'maps pool "ram" as cached',
@@ -139,7 +141,7 @@ def test_on_a_tx2_the_stressors_are_the_neighbours_or_the_other_cluster():
     assert {((0,), (3, 4, 5)), ((0,), (1, 2)), ((1,), (2,)), ((1,), (0, 3, 4, 5))} <= seats
 
 
-@pytest.mark.parametrize("name", ["fig2", "fig3", "fig7", "fig8", "fig9", "table1"])
+@pytest.mark.parametrize("name", ["fig2", "fig3", "fig7", "fig8", "fig9", "table1", "table2", "table3"])
 def test_on_a_juno_memguards_tasks_and_guests_run_on_the_two_a57(name):
     # The stressors of Figures 2 and 3 only sleep, and lend their budgets.
     working = [
@@ -160,6 +162,23 @@ def test_on_a_juno_the_four_weighted_cores_are_alike():
 @pytest.mark.parametrize("name", ["fig2", "fig3", "table1"])
 def test_on_like_cores_memguards_campaigns_start_at_the_first(name):
     assert {point["observed"] for point in seats(f"memguard/{name}", "zcu102")} == {(0,)}
+
+
+@pytest.mark.parametrize(
+    ("platform", "size"), [*((each, 156 * MIB) for each in (*JETSONS, "zcu102")), ("qemu-arm64", 4 * MIB)]
+)
+def test_hesocs_stressors_copy_as_much_as_its_own_do_where_the_ram_allows(platform, size):
+    (experiment,) = planned("hesoc/fig5", platform).plan.experiments
+    assert (experiment.constants["stress_access"], experiment.constants["stress_size"]) == ("memcpy", size)
+
+
+def test_on_a_xavier_one_of_the_four_like_clusters_is_observed():
+    assert {point["observed"] for point in seats("hesoc/fig4", "jetson-xavier")} == {(0,)}
+
+
+def test_on_a_xavier_four_cores_drive_the_engines_and_three_stress():
+    engines = {"dla0": (1,), "dla1": (2,), "pva": (3,), "gpu": (4,)}
+    assert {"observed": (0,), **engines, "stress": (5, 6, 7)} in seats("hesoc/fig8-xavier", "jetson-xavier")
 
 
 def test_on_a_tx2_the_denvers_join_in_after_the_four_a57():

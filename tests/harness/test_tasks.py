@@ -11,6 +11,7 @@ TASKS = ROOT / "campaigns" / "tasks"
 SLIPS = {
     "blur": ("6 * between[i]", "5 * between[i]"),
     "disparity": ("shift < SHIFTS; shift++", "shift < SHIFTS; shift += 2"),
+    "fft": ("block[i] - turned", "turned - block[i]"),
     "graph": ("uint32_t next = edges[node][i];", "uint32_t next = edges[node][i / 2];"),
     "queens": ("(falling | queen) >> 1", "falling >> 1"),
     "sobel": ("falling - rising", "falling + rising"),
