@@ -4,7 +4,7 @@ from memscope.build.sources import files_under, folder_digest, render
 from memscope.campaign.prebuilt import STAMP
 
 LIBRARY = "libmemscope-harness.a"
-HEADERS = ("periodic_benchmark.h", "logging.h", "optional_features.h")
+HEADERS = ("periodic_benchmark.h", "logging.h", "multithread.h", "optional_features.h")
 """All that a task may include."""
 CXX_NAMES = "cxx-names.a"
 """It lets the harness find a C++ task's functions under their mangled names."""

@@ -75,12 +75,8 @@ static void put_headings(void)
     } else {
         put_event_headings(timing);
     }
-#ifdef EXTENDED_REPORT
-    /* RT-Bench's benchmarks give their heading with or without its comma. */
-    const char *heading = benchmark_log_header();
-
-    fprintf(timing, "%s%s", *heading == ',' ? "" : ",", heading);
-#endif
+    if (ms_extras.count)
+        fprintf(timing, ",%s", ms_extras.headings);
     fputc('\n', timing);
     headed = true;
 }
@@ -106,7 +102,7 @@ static void put_counts(const uint64_t *counts)
  * When jobs run back to back, a job's end is also the end of its period, and its deadline if none
  * was given.
  */
-static void put_job(const struct ms_job *job)
+static void put_times(const struct ms_job *job)
 {
     uint64_t elapsed = job->end ? job->end - job->release : 0;
     uint64_t period = ms_settings.period ? ms_settings.period : elapsed;
@@ -125,11 +121,35 @@ static void put_job(const struct ms_job *job)
     fputc(job->end && elapsed <= deadline ? '1' : '0', timing);
     put_ratio(elapsed, period);
     put_ratio(elapsed, deadline);
-    put_counts(job->counts);
-#ifdef EXTENDED_REPORT
-    fprintf(timing, ",%f", job->extra);
-#endif
+}
+
+static void put_skip(uint64_t release)
+{
+    static const uint64_t no_counts[MS_MOST_EVENTS];
+
+    put_times(&(struct ms_job){.release = release});
+    put_counts(no_counts);
+    for (int i = 0; i < ms_extras.count; i++)
+        fputs(",0", timing);
     fputc('\n', timing);
+}
+
+/* The job's row, and one for each release that came while it ran. */
+static void put_job(size_t index)
+{
+    const struct ms_job *job = ms_table_row(&ms_jobs, index);
+    uint64_t period = ms_settings.period;
+
+    put_times(job);
+    put_counts(job->counts);
+    for (int i = 0; i < ms_extras.count; i++) {
+        const char *value = ms_extra_text(index, i);
+
+        fprintf(timing, ",%s", value ? value : "");
+    }
+    fputc('\n', timing);
+    for (uint64_t release = job->release + period; period && release < job->end; release += period)
+        put_skip(release);
 }
 
 static void put_sample(const struct ms_sample *sample)
@@ -145,7 +165,7 @@ void ms_csv_drain(void)
     if (timing && !headed)
         put_headings();
     for (size_t i = 0; timing && i < ms_jobs.count; i++)
-        put_job(ms_table_row(&ms_jobs, i));
+        put_job(i);
     for (size_t i = 0; i < ms_samples.count; i++)
         put_sample(ms_table_row(&ms_samples, i));
     ms_jobs.count = ms_samples.count = 0;

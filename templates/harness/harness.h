@@ -16,6 +16,8 @@
 #define MS_MOST_EVENTS 8
 #define MS_SECOND UINT64_C(1000000000)
 #define MS_BAD_USAGE 2
+#define MS_LONGEST_GROUP 100
+#define MS_LONGEST_HEADING 200
 
 #ifndef SCHED_DEADLINE
 #define SCHED_DEADLINE 6
@@ -28,7 +30,7 @@ struct ms_event {
 };
 
 struct ms_settings {
-    bool driven, wakeup, traces_interrupts;
+    bool driven, wakeup, traces_interrupts, fits_period;
     uint64_t period, deadline, jobs, warmup_jobs, memory_limit, profile_interval;
     int policy; /* -1: as inherited */
     uint64_t priority;
@@ -38,7 +40,7 @@ struct ms_settings {
     unsigned int event_count;
     struct ms_event events[MS_MOST_EVENTS];
     cpu_set_t cpus;
-    const char *heap, *output;
+    const char *heap, *output, *group;
     int argument_count;
     char **arguments;
 };
@@ -123,13 +125,10 @@ void ms_profile_begin(uint64_t job, uint64_t start, const uint64_t *counts);
 void ms_profile_stop(void);
 void ms_profile_end(uint64_t end, const uint64_t *counts);
 
-/* jobs.c: one record for each release. A skipped one has nothing but its time. */
+/* jobs.c: a record for each job. Where a skipped release has one, that holds only its time. */
 struct ms_job {
     uint64_t release, start, end;
     uint64_t waited; /* for a CPU that other work had */
-#ifdef EXTENDED_REPORT
-    double extra;
-#endif
     uint64_t counts[];
 };
 
@@ -137,6 +136,28 @@ extern struct ms_table ms_jobs;
 
 void ms_jobs_prepare(void);
 uint64_t ms_jobs_run(void); /* returns how many jobs ran */
+
+/* extras.c: a row of values beside each record of ms_jobs. */
+struct ms_extras {
+    int count;
+    const char *headings; /* with commas between them */
+    struct ms_table values;
+};
+
+extern struct ms_extras ms_extras;
+
+void ms_extras_open(void);
+void ms_extras_note(void);                         /* into the row at ms_jobs.count */
+const char *ms_extra_text(size_t job, int column); /* NULL for what is no number */
+
+/* workers.c */
+void ms_workers_await(void);
+void ms_workers_check(void);
+void ms_workers_end(void);
+
+/* group.c */
+void ms_group_join(void);
+uint64_t ms_group_wait(void); /* returns the time of the first release */
 
 /* progress.c: what the agent learns of a job once that has ended. */
 bool ms_progress_open(void); /* returns whether the task is observed */

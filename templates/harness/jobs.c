@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define LEAD (MS_SECOND / 1000)
+#define SHORTEST_FITTED_PERIOD (MS_SECOND / 1000)
 
 struct ms_table ms_jobs;
 
@@ -40,15 +41,18 @@ void ms_jobs_prepare(void)
     ms_table_reserve(&ms_jobs, ms_settings.jobs ? ms_settings.jobs : 1);
 }
 
-static bool wait_for(uint64_t release)
+static bool sleep_until(uint64_t release)
 {
-    if (!ms_settings.period)
-        return !stopping;
     alarm_time = ms_timespec(release);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     while (!stopping && clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &alarm_time, NULL) == EINTR)
         ;
     return !stopping;
+}
+
+static bool wait_for(uint64_t release)
+{
+    return ms_settings.period ? sleep_until(release) : !stopping;
 }
 
 static void run(struct ms_job *job, uint64_t index, bool profiled)
@@ -62,6 +66,7 @@ static void run(struct ms_job *job, uint64_t index, bool profiled)
     if (profiled)
         ms_profile_begin(index, start, before);
     benchmark_execution(ms_settings.argument_count, (void **)ms_settings.arguments);
+    ms_workers_await();
     if (profiled)
         ms_profile_stop();
     job->end = ms_now();
@@ -72,9 +77,7 @@ static void run(struct ms_job *job, uint64_t index, bool profiled)
         ms_profile_end(job->end, job->counts);
     for (unsigned int i = 0; i < events; i++)
         job->counts[i] -= before[i];
-#ifdef EXTENDED_REPORT
-    job->extra = benchmark_log_data();
-#endif
+    ms_extras_note();
 }
 
 /* SCHED_DEADLINE has just begun a period of its own, and has no new budget until that ends. */
@@ -102,24 +105,48 @@ static uint64_t warm_up(uint64_t release, uint64_t *ran)
     return release;
 }
 
-uint64_t ms_jobs_run(void)
+/* Half as long again as the last job of the warm-up. Returns the next release. */
+static uint64_t fit_period(void)
 {
-    uint64_t period = ms_settings.period, wanted = ms_settings.jobs;
-    uint64_t ran = 0, busy_until = 0, release;
+    const struct ms_job *job = ms_table_row(&ms_jobs, 0);
+    uint64_t period = (job->end - job->start) * 3 / 2;
+
+    ms_settings.period = period > SHORTEST_FITTED_PERIOD ? period : SHORTEST_FITTED_PERIOD;
+    return ms_now() + ms_settings.period - (job->end - job->start);
+}
+
+/* Everything up to the first job that is reported. Returns that one's release. */
+static uint64_t begin(uint64_t *ran)
+{
+    uint64_t release = ms_settings.group ? ms_group_wait() : 0;
 
     catch_stops();
+    if (release && !ms_settings.period)
+        sleep_until(release);
     ms_causes_begin();
-    release = warm_up(first_release(), &ran);
-    for (uint64_t index = 0; !wanted || index < wanted; index++, release += period) {
+    release = warm_up(release ? release : first_release(), ran);
+    return ms_settings.fits_period ? fit_period() : release;
+}
+
+uint64_t ms_jobs_run(void)
+{
+    uint64_t ran = 0, busy_until = 0, release = begin(&ran);
+    uint64_t period = ms_settings.period, wanted = ms_settings.jobs;
+    /* A campaign's samples are the releases of its period. RT-Bench's -t counts the jobs. */
+    bool counts_skips = ms_settings.driven && !ms_settings.fits_period;
+
+    for (uint64_t index = 0; !wanted || ms_jobs.count < wanted; index++, release += period) {
         struct ms_job *job = ms_table_row(&ms_jobs, ms_jobs.count);
 
         if (period && release < busy_until) {
+            if (!counts_skips)
+                continue;
             memset(job, 0, ms_jobs.row_size);
             job->release = release;
         } else {
             if (!wait_for(release))
                 break;
-            run(job, index, ms_settings.profile_interval);
+            run(job, ms_settings.driven ? ms_jobs.count : index, ms_settings.profile_interval);
             job->release = period ? release : job->start;
             ms_causes_note(job);
             ms_progress_note(job);

@@ -127,6 +127,35 @@ static void put_causes(void)
     put("}");
 }
 
+static void put_extra(int column)
+{
+    for (size_t i = 0; i < ms_jobs.count; i++) {
+        const struct ms_job *job = ms_table_row(&ms_jobs, i);
+        const char *value = job->end ? ms_extra_text(i, column) : NULL;
+
+        put(i ? "," : "");
+        put(value ? value : "null");
+    }
+}
+
+static void put_extras(void)
+{
+    const char *heading = ms_extras.headings;
+
+    put(",\"extras\":[");
+    for (int column = 0; column < ms_extras.count; column++) {
+        int length = strcspn(heading, ",");
+        char text[MS_LONGEST_HEADING + 32];
+
+        snprintf(text, sizeof(text), "%s[\"%.*s\",[", column ? "," : "", length, heading);
+        put(text);
+        put_extra(column);
+        put("]]");
+        heading += length + 1;
+    }
+    put("]");
+}
+
 void ms_json_send(size_t peak_heap)
 {
     struct ms_scale scale = ms_raw_scale();
@@ -150,6 +179,8 @@ void ms_json_send(size_t peak_heap)
     put("]");
     if (ms_causes.rows)
         put_causes();
+    if (ms_extras.count)
+        put_extras();
     put("}\n");
     flush();
 }

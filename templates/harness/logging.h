@@ -30,6 +30,27 @@ extern FILE *log_filep;
 FILE *open_log_file(const char *path);
 int close_log_file(FILE *file);
 
+/* Opens `stem` followed by `ending`, or `otherwise` if there is no stem. */
+FILE *open_output_file(const char *otherwise, const char *stem, const char *ending,
+                       const char *mode);
+int close_output_file(FILE *file);
+
+enum extra_measurement_status {
+    EXTRA_MEASUREMENT_INVALID,
+    EXTRA_MEASUREMENT_VALID
+};
+
+/* A task's own measurements. It sets this up in benchmark_init, and `data` is read after each job.
+ */
+struct benchmark_extra_data {
+    int num_elements;
+    char *header; /* a heading for each element, with commas between them */
+    double *data;
+    enum extra_measurement_status status; /* a task may set it, to no effect */
+};
+
+extern struct benchmark_extra_data extra_measurement;
+
 #ifdef __cplusplus
 }
 #endif

@@ -65,6 +65,7 @@ static void prepare(struct ms_heap_use constructed)
     setvbuf(stdout, stdout_buffer, isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF, sizeof(stdout_buffer));
     if (!log_filep)
         log_filep = stderr;
+    ms_group_join();
     ms_schedule_before_init();
     ms_counters_open();
     ms_profile_open();
@@ -80,6 +81,7 @@ static void prepare(struct ms_heap_use constructed)
     if (benchmark_init(ms_settings.argument_count, (void **)ms_settings.arguments) < 0)
         ms_fail(1, "benchmark_init failed%s%s. Check the task's arguments and its own messages.",
                 errno ? ": " : "", errno ? strerror(errno) : "");
+    ms_extras_open();
     ms_lock_after_init();
     ms_schedule_after_init();
 }
@@ -106,6 +108,9 @@ int main(int count, char **words)
     ms_schedule_after_jobs();
     peak_heap = ms_heap_use().peak;
     ms_heap_lift_limit();
+    if (ran)
+        ms_workers_check();
+    ms_workers_end();
     if (ran && verify && (wrong = verify()))
         ms_fail(1, "the task's result is wrong: %s. Check its code, and the memory of its heap.",
                 wrong);

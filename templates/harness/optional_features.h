@@ -16,4 +16,9 @@
 #endif
 #endif
 
+#ifdef EXTENDED_REPORT
+/* Tells a harness that was compiled without the switch. */
+__attribute__((weak)) int ms_extended_report = 1;
+#endif
+
 #endif

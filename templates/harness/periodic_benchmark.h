@@ -6,6 +6,7 @@
 
 /* RT-Bench's benchmarks count on getting these from here. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #ifdef __cplusplus
@@ -24,11 +25,12 @@ void benchmark_teardown(int count, void **arguments);
 /* Optional, and untimed: after the last job, NULL if its result is right, else what is wrong. */
 const char *benchmark_verify(void);
 
-#ifdef EXTENDED_REPORT
-/* One more column in the CSV: its heading, with a comma in front, and its value after each job. */
-const char *benchmark_log_header(void);
-float benchmark_log_data(void);
-#endif
+/*
+ * Optional, and untimed: benchmark_log_data runs after each job. It is not declared here, since
+ * RT-Bench has had two. `void benchmark_log_data(void)` fills logging.h's extra_measurement.
+ * With EXTENDED_REPORT, `float benchmark_log_data(void)` gives one value, for the heading that
+ * `const char *benchmark_log_header(void)` gives.
+ */
 
 #ifdef __cplusplus
 }

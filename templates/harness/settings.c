@@ -23,15 +23,17 @@ enum {
     EVENT,
     PROFILE,
     WAKEUP,
-    INTERRUPTS
+    INTERRUPTS,
+    FIT_PERIOD
 };
 
 static const char manual[] =
     "Runs a task periodically, and writes one row of CSV for each release.\n\n"
     "  -p, --period SECONDS      0, the default, runs the jobs back to back\n"
     "  -d, --deadline SECONDS    default: the period\n"
-    "  -t, --tasks-number N      releases; 0, the default, runs until interrupted\n"
+    "  -t, --tasks-number N      jobs to run; 0, the default, runs until interrupted\n"
     "      --warmup-jobs N       jobs that run first, unreported\n"
+    "  -s [GROUP]                start with the group's other tasks, once one gets SIGUSR1\n"
     "  -c, --core-affinity LIST  such as 1 or 0,2-3\n"
     "  -f, --fifo PRIORITY       SCHED_FIFO; or --policy other|fifo|rr|deadline --priority N\n"
     "  -T, -D, -P NS             SCHED_DEADLINE's runtime, deadline and period\n"
@@ -75,6 +77,7 @@ static const struct option options[] = {
     {"profile-ns", 1, NULL, PROFILE},
     {"wakeup", 0, NULL, WAKEUP},
     {"trace-interrupts", 0, NULL, INTERRUPTS},
+    {"fit-period", 0, NULL, FIT_PERIOD},
     {0},
 };
 
@@ -192,6 +195,15 @@ static int policy(void)
     refuse("other, fifo, rr or deadline");
 }
 
+static const char *group(void)
+{
+    if (!optarg)
+        return "default";
+    if (!*optarg || strchr(optarg, '/') || strlen(optarg) > MS_LONGEST_GROUP)
+        refuse("a short name without a slash");
+    return optarg;
+}
+
 static void apply(int key)
 {
     struct ms_settings *settings = &ms_settings;
@@ -265,6 +277,12 @@ static void apply(int key)
         break;
     case 'o':
         settings->output = optarg;
+        break;
+    case 's':
+        settings->group = group();
+        break;
+    case FIT_PERIOD:
+        settings->fits_period = true;
         break;
     case WAKEUP:
         settings->wakeup = true;
@@ -357,7 +375,7 @@ void ms_read_settings(int count, char **words)
 
         snprintf(flag, sizeof(flag), "%.*s", strncmp(word, "--", 2) ? 2 : (int)strcspn(word, "="),
                  word);
-        key = getopt_long(count, words, "+:p:d:t:c:m:H:f:T:D:P:M:C:B:l:o:b::h", options, NULL);
+        key = getopt_long(count, words, "+:p:d:t:c:m:H:f:T:D:P:M:C:B:l:o:s::b::h", options, NULL);
         if (key == 'h') {
             printf("Usage: %s [FLAGS] [-b WORDS]\n%s", words[0], manual);
             if (ms_library_stamp)
@@ -369,6 +387,9 @@ void ms_read_settings(int count, char **words)
         if (key == '?' || key < 0)
             ms_fail(MS_BAD_USAGE,
                     "\"%.100s\" is no flag. See --help; the task's own words follow -b.", word);
+        /* getopt takes an optional value only if it is attached. */
+        if (key == 's' && !optarg && optind < count && *words[optind] != '-')
+            optarg = words[optind++];
         apply(key);
     }
     take_arguments(key == 'b' ? optarg : NULL, words + optind);

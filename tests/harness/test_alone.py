@@ -25,7 +25,7 @@ def test_the_timing_columns_are_rt_benchs():
 
 def test_a_job_longer_than_its_deadline_misses_it():
     table = rows("-p", 0.01, "-d", "1e-3", "-t", 5, "-b", "spin", 2_000_000)
-    assert [row["deadline_status(1=met)"] for row in table] == ["0"] * 5
+    assert {row["deadline_status(1=met)"] for row in table} == {"0"}
     assert float(table[0]["job_density"]) > 1.99
     assert 10 * float(table[0]["job_utilization"]) == pytest.approx(float(table[0]["job_density"]), rel=1e-4)
 
@@ -40,13 +40,23 @@ def test_a_deadline_is_met_exactly_when_the_job_ends_by_it():
     assert {row["deadline_status(1=met)"] for row in table} == {"0", "1"}
 
 
+def test_t_counts_the_jobs_that_ran_and_each_skipped_release_has_its_row():
+    table = rows("-p", 0.002, "-t", 3, "-b", "spin", 5_000_000)
+    starts, ends = (
+        [Decimal(row[f"{time}(seconds)"]) for row in table] for time in ("period_start", "job_end")
+    )
+    assert (sum(map(bool, ends)), len(table) >= 9) == (3, True)
+    assert starts == [starts[0] + index * Decimal("0.002") for index in range(len(table))]
+    assert [bool(end) for end in ends] == [max([0, *ends[:n]]) <= start for n, start in enumerate(starts)]
+
+
 def test_memscope_imports_the_csv_with_skipped_jobs_as_misses(tmp_path):
-    run(task(KNOWN), "-p", 0.01, "-t", 3, "-l", 2, "-b", "spin 35000000", cwd=tmp_path, check=True)
+    run(task(KNOWN), "-p", 0.01, "-t", 1, "-l", 2, "-b", "spin 35000000", cwd=tmp_path, check=True)
     dataset = import_dataset(tmp_path / "timing.csv")
     response = dataset["response"].values.ravel()
     assert response[0] > 34_900_000
-    assert np.isnan(response[1:]).tolist() == [True, True]
-    assert dataset["deadline_met"].values.ravel().tolist() == [0, 0, 0]
+    assert np.isnan(response[1:]).tolist() == [True] * int(response[0] // 10_000_000)
+    assert dataset["deadline_met"].values.ravel().tolist() == [0] * len(response)
 
 
 def test_an_interrupt_ends_an_endless_run_with_its_rows(tmp_path):
@@ -97,6 +107,7 @@ def test_the_heap_and_its_limit_can_be_given_as_flags(tmp_path):
         ("-f 1 -P 1000000", "belong to SCHED_DEADLINE"),
         ("-H 0x1000", "/dev/upoolID"),
         ("-o absent/out", "absent/out.csv cannot be written"),
+        ("-s a/b", '-s cannot be "a/b"'),
         ("--wakeup", "no interval"),
         ("-p", "-p lacks its value"),
         ("vga", '"vga" is no flag'),
