@@ -50,6 +50,7 @@ def run(
     offline: bool = False,
     executor: str = "local",
     node: str | Sequence[str] | None = None,
+    suite: _Name | None = None,
     quiet: bool = False,
 ) -> "xarray.DataTree":
     """Does what `memscope campaign run` does, and returns the datasets as `tree[platform][experiment]`.
@@ -74,6 +75,7 @@ def run(
         executor.lower(),
         _several(node),
         reuse,
+        suite=str(suite) if suite else None,
     )
     outcome = run_campaign(Path(campaign), options, Path(results), ProgressDisplay(quiet=quiet))
     if outcome.status:

@@ -1,14 +1,13 @@
 """Any program, unmodified, through a line for the shell."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated, Self, cast
 
-from pydantic import Field, PlainValidator, field_validator, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
 from memscope.activities.directory import Directory, check_directory, parse_directory
+from memscope.activities.extracts import ExtractingActivity, extract_readers
 from memscope.activities.placement import LIBRARY, UNPLACED, is_placed, placer_sources
 from memscope.activities.program import TIMES_OF_A_RUN, ProgramKind
 from memscope.activities.shell.checks import parse_line, shell_line
@@ -16,7 +15,6 @@ from memscope.activities.shell.watch import kills
 from memscope.activities.surroundings import check_line, lookup_for, refuse_reuse, runs_here
 from memscope.activities.users_program import (
     CPUS_WANTED,
-    ProgramActivity,
     UsersProgram,
     UsersProgramKind,
     linked_sources,
@@ -27,11 +25,10 @@ from memscope.build.tables import Tables
 from memscope.c_constants import c_number
 from memscope.campaign.activity import UNSET
 from memscope.campaign.experiment import OBSERVED
-from memscope.campaign.extract import Extract, figure_in
 from memscope.campaign.keys import Key
 from memscope.campaign.sweep import Sweep
 from memscope.errors import BadValueError
-from memscope.inputs.validation import BadKeyError, fold_keys
+from memscope.inputs.validation import BadKeyError
 from memscope.inputs.values import whole_number
 from memscope.machine.model import WITHHELD, Machine
 from memscope.planner.draft import Asked, Draft
@@ -40,20 +37,18 @@ from memscope.planner.visits import Request
 from memscope.results import variables
 from memscope.results.preemption import preempted_runs
 from memscope.results.records import PointRecord
-from memscope.results.samples import NoSamplesError
 from memscope.results.schema import raised
 from memscope.results.sharing import shown_command
-from memscope.results.variables import Observation, PlannedPoint, Reader, Variable
+from memscope.results.variables import Observation, PlannedPoint, Reader
 
 # A command's run includes the start of its shell, which is to be a quarter of it at most.
 _FEWEST_SHELLS = 4
 
 
-class CommandActivity(ProgramActivity):
+class CommandActivity(ExtractingActivity):
     """Any program, unmodified. A sample is one run."""
 
     command: Annotated[Sweep, Key(parse_line)] = Field(description="A line for /bin/sh.")
-    extract: dict[str, Extract] = Field({}, description="Figures in its output, by name.")
     warmup: Annotated[Sweep, Key(whole_number(0, 1000), step=1)] = Field(
         UNSET, description="Observed, the unreported runs that begin each round; 1 by default."
     )
@@ -74,27 +69,6 @@ class CommandActivity(ProgramActivity):
                 "files",
             )
         return self
-
-    @field_validator("extract", mode="before")
-    @classmethod
-    def _named_patterns(cls, table: object) -> object:
-        if not isinstance(table, Mapping):
-            raise BadValueError("each figure has a name", "Write it like { score = 'score: ([0-9.]+)' }.")
-        folded = fold_keys(table)
-        for name in folded:
-            if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name):
-                raise BadKeyError(f'"{name}" cannot name a figure', "Use letters, digits and _.", name)
-        return {name: {"pattern": each} if isinstance(each, str) else each for name, each in folded.items()}
-
-    @field_validator("extract")
-    @classmethod
-    def _known_directions(cls, figures: dict[str, Extract]) -> dict[str, Extract]:
-        for name, better in ((each.name, each.better) for each in (variables.LATENCY, variables.BANDWIDTH)):
-            if name in figures and figures[name].better not in ("", better):
-                raise BadKeyError(
-                    f"a {better} {name} is always better", "Remove better, or rename the figure.", name
-                )
-        return figures
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,20 +95,6 @@ def _check_samples(asked: Asked) -> None:
     samples = cast(Sequence[int], asked.variant.values["", "samples"])
     if asked.role == OBSERVED and "prepare" in asked.given and max(samples) > most:
         raise BadValueError(f"with prepare, a point has at most {most:,} samples", "Use fewer.", "prepare")
-
-
-def _extracted(name: str, extract: Extract, sample: Observation) -> float:
-    output = sample.run["output"]
-    try:
-        return float(figure_in(output, extract.pattern)) * extract.scale
-    except BadValueError as fault:
-        cause = f"extract.{name} {fault.cause} in the output, which ends:\n{output[-240:]}"
-        raise NoSamplesError(cause) from None
-
-
-def _figure(name: str, extract: Extract) -> Reader:
-    own = Variable(name, extract.unit, f"{name}, from the output", extract.better)
-    return variables.SHARED.get(name, own).read(partial(_extracted, name, extract))
 
 
 def _has_a_heap(at: PlannedPoint) -> bool:
@@ -222,7 +182,7 @@ class CommandKind(UsersProgramKind[Command]):
             )
 
     def readers(self, interpretation: Interpretation) -> Sequence[Reader]:
-        return *_READERS, *(_figure(name, extract) for name, extract in interpretation.extract)
+        return *_READERS, *extract_readers(interpretation, lambda sample: sample.run["output"])
 
 
 KIND = CommandKind()

@@ -2,19 +2,19 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
 from math import gcd
 from typing import Annotated, Self, cast
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
+from memscope.activities.extracts import ExtractingActivity, extract_readers
 from memscope.activities.placement import UNPLACED, is_placed, placed_task_sources
 from memscope.activities.program import overlap_flag
 from memscope.activities.task_build import check_prebuilt, task_sources
 from memscope.activities.users_program import (
     CPUS_WANTED,
-    ProgramActivity,
     UsersProgram,
     UsersProgramKind,
     linked_sources,
@@ -23,10 +23,10 @@ from memscope.activities.users_program import (
 from memscope.build.sources import Sources
 from memscope.build.tables import Tables
 from memscope.campaign.activity import SWITCH, UNSET, Activity
-from memscope.campaign.experiment import OBSERVED, Case
-from memscope.campaign.files import split_words
+from memscope.campaign.experiment import FITTED, OBSERVED, Case
+from memscope.campaign.files import UserFile, split_words
 from memscope.campaign.keys import InFolder, Key
-from memscope.campaign.sweep import Sweep
+from memscope.campaign.sweep import Sweep, Tie
 from memscope.campaign.tasks import TaskSource, find_task
 from memscope.errors import BadValueError, LackingError
 from memscope.inputs.units import format_size, format_time, parse_share, parse_size
@@ -41,6 +41,7 @@ from memscope.results import job_causes, variables
 from memscope.results.preemption import preempted_jobs
 from memscope.results.records import PointRecord
 from memscope.results.schema import raised
+from memscope.results.task_extras import extras_in
 from memscope.results.variables import Observation, PlannedPoint, Reader, Value, Variable
 
 SEARCH = "search"
@@ -59,17 +60,20 @@ _limit = above_zero(parse_size, "For no limit, remove the key.")
 PRIORITY = Key(whole_number(1, 99), step=1)
 TRACE_INTERRUPTS = "Records the interrupts in each job, and makes each a little longer. It takes root."
 _TIME = Key(time_between("1 us"), doubles=True, unit="ns", examples=("10 ms",))
+_PERIOD = replace(_TIME, parse=or_words(time_between("1 us"), FITTED))
 
 
-class TaskActivity(ProgramActivity):
+class TaskActivity(ExtractingActivity):
     """C or C++ with RT-Bench's three functions, released periodically. A sample is one job."""
 
     task: Annotated[Sweep, Key(InFolder(find_task), examples=("disparity", "mine.c"))] = Field(
-        description="A shipped example; C or C++ files, folders and patterns; or a prebuilt program."
+        description="An example; a task of the suite; C or C++ files, folders and patterns; or a program."
     )
     args: Annotated[Sweep, Key(_words)] = Field(UNSET, description="Its arguments, as one text.")
     cflags: Annotated[Sweep, Key(_words)] = Field(UNSET, description="Further flags for the compiler.")
-    period: Annotated[Sweep, _TIME] = Field(UNSET, description="Without one, jobs run back to back.")
+    period: Annotated[Sweep, _PERIOD] = Field(
+        UNSET, description='Without one, jobs run back to back. "auto" fits it to the warm-up job.'
+    )
     deadline: Annotated[Sweep, _TIME] = Field(UNSET, description="After each release; the period by default.")
     utilization: Annotated[Sweep, Key(_utilization, step=parse_share("5%"), is_share=True)] = Field(
         UNSET, description="Sets the deadline to the longest response seen alone, divided by this share."
@@ -89,6 +93,29 @@ class TaskActivity(ProgramActivity):
     )
     trace_interrupts: Annotated[Sweep, SWITCH] = Field(UNSET, description=TRACE_INTERRUPTS)
 
+    _inputs: dict[tuple[str, str | None], tuple[UserFile, ...]] = PrivateAttr(default_factory=dict)
+    """Of each task of a suite, by its name and its args."""
+
+    @property
+    def pushed(self) -> tuple[UserFile, ...]:
+        return *self.files, *(file for files in self._inputs.values() for file in files)
+
+    def inputs_of_others(self, task: str, args: str | None) -> set[str]:
+        """The names of those pushed files that this task does not read."""
+        own = (*self.files, *self._inputs[task, args])
+        return {file.name for file in self.pushed} - {file.name for file in own}
+
+    @model_validator(mode="after")
+    def _find_inputs(self) -> Self:
+        for source, args in product(self.task.items, self.args.items):
+            if isinstance(source, TaskSource) and source.suite and args is not Tie.SAME:
+                text = None if args is None else str(args)
+                try:
+                    self._inputs[source.name, text] = source.suite.inputs_of(source.name, text)
+                except BadValueError as fault:
+                    raise BadValueError(fault.cause, fault.remedy, "args") from None
+        return self
+
     @model_validator(mode="after")
     def _one_deadline(self) -> Self:
         if {"deadline", "utilization"} <= self.model_fields_set:
@@ -106,6 +133,8 @@ class Task(UsersProgram):
     number: int
     """Of its build. Tasks with the same source and flags share one."""
     arguments: tuple[str, ...]
+    fits_period: bool
+    """The harness takes the period from the warm-up job."""
     scheduling: tuple[str, ...]
     limit: int
     search: bool
@@ -117,6 +146,7 @@ class Task(UsersProgram):
 @dataclass(frozen=True, kw_only=True)
 class _Job(Observation):
     causes: job_causes.Causes
+    extras: dict[str, list[float | None]]
 
 
 def _scheduling(given: ties.Values) -> tuple[str, ...]:
@@ -129,7 +159,7 @@ def _scheduling(given: ties.Values) -> tuple[str, ...]:
     if policy != "deadline":
         priority = () if policy == "other" else ("--priority", str(given.get("priority", 1)))
         return "--policy", policy, *priority
-    if "period" not in given or "runtime" not in given or "utilization" in given:
+    if given.get("period", FITTED) == FITTED or "runtime" not in given or "utilization" in given:
         raise BadValueError(
             'the policy "deadline" needs its times beforehand',
             "Give period and runtime, and no utilization.",
@@ -172,10 +202,42 @@ def _traces_interrupts(asked: Asked) -> bool:
     return wanted
 
 
-def _interpretation(given: ties.Values, moments: Sequence[int]) -> Interpretation:
+def _fits_period(asked: Asked) -> bool:
+    wanted: bool = asked.given.get("period") == FITTED
+    if wanted and asked.role != OBSERVED:
+        raise BadValueError("only an observed task has a warm-up job to fit it to", "Give a time.", "period")
+    return wanted
+
+
+def _command_line(asked: Asked, source: TaskSource) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The flags for its compiler, and its arguments."""
+    flags, args, suite = split_words(asked.given.get("cflags", "")), asked.given.get("args"), source.suite
+    if not suite:
+        return tuple(flags), tuple(split_words(args or ""))
+    own_flags, arguments = (suite.words(each, source.name, args) for each in (suite.cflags, suite.args))
+    return (*own_flags, *flags), tuple(arguments)
+
+
+def _own_files(
+    asked: Asked, source: TaskSource, pushed: Sequence[tuple[str, str]]
+) -> tuple[tuple[str, str], ...]:
+    """A point of one task of a suite keeps its records when another's input changes."""
+    if not source.suite:
+        return tuple(pushed)
+    activity = cast(TaskActivity, asked.activity)
+    if Tie.SAME in (*activity.task.items, *activity.args.items):
+        raise BadValueError('a task of a suite takes no "same"', "Write out its task and its args.", "task")
+    others = activity.inputs_of_others(source.name, asked.given.get("args"))
+    return tuple((name, content) for name, content in pushed if name not in others)
+
+
+def _interpretation(asked: Asked, moments: Sequence[int]) -> Interpretation:
+    given = asked.given
     utilization, moment = given.get("utilization"), given.get("profile")
+    deadline = given.get("deadline", given.get("period"))
     return Interpretation(
-        deadline=None if utilization else given.get("deadline", given.get("period")),
+        deadline=None if utilization or deadline == FITTED else deadline,
+        extract=tuple(getattr(asked.activity, "extract", {}).items()),
         utilization=utilization,
         interval=(max((each for each in moments if each < moment), default=0), moment) if moment else None,
     )
@@ -219,6 +281,13 @@ def _peak_heap(job: Observation) -> int | None:
     return None if "unplaced" in job.program else job.program["jobs"]["peak_heap"]
 
 
+def _measurements(job: Observation) -> str | None:
+    """The task's own, as the text in which `extract` looks."""
+    if not job.program["jobs"]["end"][job.index]:
+        return None
+    return "".join(f"{heading} = {values[job.index]}\n" for heading, values in cast(_Job, job).extras.items())
+
+
 def _has_a_deadline(at: PlannedPoint) -> bool:
     return bool(at.interpretation.deadline or at.interpretation.utilization)
 
@@ -256,12 +325,14 @@ class TaskKind(UsersProgramKind[Task]):
     spoiled_by = ()
 
     def resolve(self, draft: Draft, asked: Asked) -> Work:
-        return self.task_of(draft, asked, asked.values["task"], asked.given.get("period", 0))
+        period = 0 if _fits_period(asked) else asked.given.get("period", 0)
+        return self.task_of(draft, asked, asked.values["task"], period)
 
     def task_of(self, draft: Draft, asked: Asked, source: TaskSource, period: int) -> Work:
         fields, given = shared_fields(draft, asked), asked.given
         _check_limit(draft, asked, fields["heap"])
-        flags, limit = tuple(split_words(given.get("cflags", ""))), given.get("memory_limit", 0)
+        fields["files"] = _own_files(asked, source, fields["files"])
+        (flags, arguments), limit = _command_line(asked, source), given.get("memory_limit", 0)
         check_prebuilt(source, flags, draft.machine.arch)
         moments = [moment for moment in asked.all_values("profile") if isinstance(moment, int)]
         task = Task(
@@ -270,8 +341,9 @@ class TaskKind(UsersProgramKind[Task]):
             source=source,
             flags=flags,
             number=draft.number("tasks", (source, flags, bool(fields["placement"]))),
-            arguments=tuple(split_words(given.get("args", ""))),
+            arguments=arguments,
             period=period,
+            fits_period=_fits_period(asked),
             scheduling=_scheduling(given),
             limit=0 if limit == SEARCH else limit,
             search=limit == SEARCH,
@@ -279,7 +351,7 @@ class TaskKind(UsersProgramKind[Task]):
             traces_interrupts=_traces_interrupts(asked),
             **fields,
         )
-        return Work(draft.workloads.idle, task, _interpretation(given, moments))
+        return Work(draft.workloads.idle, task, _interpretation(asked, moments))
 
     def check_point(self, draft: Draft, case: Case, groups: Sequence[Group]) -> None:
         for group in groups:
@@ -313,6 +385,7 @@ class TaskKind(UsersProgramKind[Task]):
                 program.profile,
             ),
             *(["trace_interrupts"] if program.traces_interrupts else []),
+            *(["fits_period"] if program.fits_period else []),
         )
 
     def made_with(self, program: Task) -> tuple[object, ...]:
@@ -331,6 +404,8 @@ class TaskKind(UsersProgramKind[Task]):
             words += ["--event", f"{event.type}:{event.config}"]
         if task.traces_interrupts:
             words.append("--trace-interrupts")
+        if task.fits_period:
+            words.append("--fit-period")
         return words + self.options(task)
 
     def numbers(self, program: Task) -> dict[str, int]:
@@ -343,17 +418,17 @@ class TaskKind(UsersProgramKind[Task]):
         profiles = {
             each["job"]: list(zip(each["at"], each["counts"], strict=True)) for each in jobs["profile"]
         }
-        causes = job_causes.causes_in(record)
+        causes, extras = job_causes.causes_in(record), extras_in(record)
         for job, preempted in enumerate(preempted_jobs(record)):
             counts: Sequence[float] = jobs["counts"][job] if jobs["end"][job] else ()
             if interpretation.interval and counts:
                 counts = _within(interpretation.interval, profiles.get(job, []))
             span = (jobs["release"][job], jobs["end"][job] or jobs["release"][job])
             flags = overlap_flag(record, 0, *span) | raised(preempted=preempted)
-            yield _Job(record, job, 0, *span, flags, counts, deadline, causes=causes[job])
+            yield _Job(record, job, 0, *span, flags, counts, deadline, causes=causes[job], extras=extras)
 
     def readers(self, interpretation: Interpretation) -> Sequence[Reader]:
-        return _READERS
+        return *_READERS, *extract_readers(interpretation, _measurements)
 
 
 KIND = TaskKind()

@@ -16,13 +16,13 @@ import numpy as np
 from memscope.activities.placement import Named
 from memscope.campaign.files import only_redrawing, plain_path, split_words
 from memscope.campaign.reading import Campaign, campaign_of, read_campaign
-from memscope.campaign.tasks import TaskSource
+from memscope.campaign.suite import SUITE
+from memscope.campaign.tasks import TaskSource, example_tasks
 from memscope.errors import InputError, Location
 from memscope.inputs.document import Document, KeyPath, fold_path
 from memscope.inputs.toml import parse_toml
 from memscope.inputs.units import fold
 from memscope.machine.model import Machine
-from memscope.resources import shipped
 from memscope.results.sharing import bare_cause, machine_json
 from memscope.results.storage import load_dataset, save_dataset
 
@@ -50,9 +50,9 @@ def _home(campaign: Campaign) -> Path:
 
 
 def own_tasks(campaign: Campaign) -> list[TaskSource]:
-    examples = shipped("campaigns") / "tasks"
+    examples = example_tasks()
     tasks = (each for each in campaign.values() if isinstance(each, TaskSource))
-    return [each for each in tasks if each.paths[:1] != (examples / f"{each.name}.c",)]
+    return [each for each in tasks if each.paths[:1] != (examples.get(each.name),)]
 
 
 def _placements(campaign: Campaign) -> dict[str, Path]:
@@ -117,6 +117,8 @@ def _changes_for_programs(campaign: Campaign) -> dict[tuple[str, str], str]:
     entries = [entry for written in campaign.pushed for entry in written.split("\n")]
     changes = {("files", entry): _portable(entry, home) for entry in entries}
     changes |= {("placement", written): _portable(written, home) for written in _placements(campaign)}
+    folder = (text for path, text in _texts(campaign.document.data) if fold_path(path) == (SUITE, "folder"))
+    changes |= {("folder", written): _portable(written, home) for written in folder}
     return changes | {("task", each.name): _portable_task(each.name, home) for each in own_tasks(campaign)}
 
 

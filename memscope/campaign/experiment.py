@@ -15,6 +15,7 @@ from memscope.campaign.any_activity import AnyActivity
 from memscope.campaign.claim import DEADLINE_MET
 from memscope.campaign.keys import Key
 from memscope.campaign.statistic import MISSES, WITH_A_DEADLINE, is_percentile, parse_judged_by
+from memscope.campaign.suite import WITH_SUITE, has_a_suite
 from memscope.campaign.sweep import Range, Sweep, Tie, single
 from memscope.errors import BadValueError
 from memscope.inputs.cpulist import MOST_CPUS
@@ -29,7 +30,9 @@ TIMING_KEYS = ("duration", "passes", "samples", "rounds", "seed", "sense")
 USUAL_SAMPLES, USUAL_ROUNDS = 15, 5
 TIMES_OF_A_JOB = ("response", "elapsed")
 """The variables that a deadline bears on."""
-_SET_A_DEADLINE = {"period", "deadline", "utilization"}
+FITTED = "auto"
+"""The period that follows a task's own length. It is no deadline."""
+_SET_A_DEADLINE = ("period", "deadline", "utilization")
 _ROLE_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _MOST_LISTED = 1_000_000
 _sense = time_between("200 ms", "10 min")
@@ -75,6 +78,7 @@ class Settings(Table):
         None, description="true: all that its programs read is pushed, so its records may be reused."
     )
     cases: dict[str, dict[str, object]] = Field({}, description="Settings that change together, by name.")
+    with_suite: dict[str, object] = Field({}, description="Settings that replace these if there is a suite.")
 
     @cached_property
     def roles(self) -> dict[str, Activity]:
@@ -90,7 +94,9 @@ class Settings(Table):
         """The one that it is to be judged by, whether chosen or by default; empty if none."""
         if self.stat not in ("", MISSES):
             return self.stat if is_percentile(self.stat) else ""
-        has_deadline = not _SET_A_DEADLINE.isdisjoint(self.observed.model_fields_set)
+        sweeps = self.observed.sweeps()
+        times = {time for key in _SET_A_DEADLINE for time in sweeps.get(key, UNSET).items}
+        has_deadline = bool(times - {None, FITTED})
         return WITH_A_DEADLINE if has_deadline and self.metric in ("", DEADLINE_MET, *TIMES_OF_A_JOB) else ""
 
     @field_validator("metric")
@@ -177,16 +183,18 @@ class Experiment:
 
 
 def _path(document: Document, experiment: str, case: str | None, keys: KeyPath) -> KeyPath:
-    """Where a key of the merged settings was written: in the case, or else in the experiment."""
+    """Where a key of the merged settings was written: in the case, in `with_suite`, or in the experiment."""
     base = ("experiment", experiment)
-    if case is None:
+    layers: list[KeyPath] = [(*base, WITH_SUITE), base] if has_a_suite(document) else [base]
+    if case is not None:
+        layers.insert(0, (*base, "cases", case))
+    if layers == [base]:
         return (*base, *keys)
-    own = (*base, "cases", case)
     for length in range(len(keys), 0, -1):
-        for prefix in (own, base):
+        for prefix in layers:
             if document.has((*prefix, *keys[:length])):
                 return (*prefix, *keys)
-    return (*own, *keys)
+    return (*(base if case is None else layers[0]), *keys)
 
 
 def _merge(base: object, case: object, depth: int) -> object:
@@ -205,6 +213,8 @@ def _merge_case(base: Mapping[str, object], case: object) -> dict[str, object]:
     own = fold_keys(case)
     if "cases" in own:
         raise BadKeyError("a case cannot have cases", "List them side by side.", "cases")
+    if WITH_SUITE in own:
+        raise BadKeyError(f"only an experiment has {WITH_SUITE}", "Move it there.", WITH_SUITE)
     for key in sorted(own.keys() & {"metric", "stat"}):
         raise BadKeyError(f"all cases are judged by one {key}", "Give it to the experiment.", key)
     replaced = {"duration", "passes"} if own.keys() & {"duration", "passes"} else set()
@@ -225,6 +235,9 @@ def read_experiment(name: str, table: Mapping[str, object], document: Document) 
         cases = base.pop("cases", None)
         if cases is not None and not (isinstance(cases, Mapping) and cases):
             raise BadValueError("cases is a table of named cases", "Write cases.NAME = { … }.", "cases")
+    if isinstance(changes := base.get(WITH_SUITE), Mapping) and has_a_suite(document):
+        with document.blame("experiment", name, WITH_SUITE):
+            base = _merge_case(base, changes)
     if not isinstance(cases, Mapping):
         return Experiment(name, (_case(name, None, base, document),))
     with document.blame("experiment", name, "cases"):

@@ -17,6 +17,7 @@ from memscope.campaign.claim import Claim, with_experiments
 from memscope.campaign.experiment import Experiment, check_names, read_experiment
 from memscope.campaign.figure import Figure
 from memscope.campaign.files import only_redrawing
+from memscope.campaign.suite import Suite, reading_with, with_folder
 from memscope.errors import BadValueError, InputError, suggest
 from memscope.inputs.document import Document
 from memscope.inputs.toml import read_toml
@@ -32,6 +33,7 @@ class CampaignFile(Table):
         ("host",), min_length=1, fail_fast=True, description="Shipped names, or descriptor files."
     )
     experiment: dict[str, dict[str, object]] = Field({}, description="The experiments, by name.")
+    suite: Suite | None = Field(None, description="The user's copy of a set of tasks, such as RT-Bench's.")
     figure: Annotated[tuple[Figure, ...], BeforeValidator(listed)] = Field(
         (), fail_fast=True, description="The figures; without any, each experiment gets one."
     )
@@ -113,15 +115,19 @@ def file_stem(name: str) -> str:
     return re.sub(r"[^\w .+-]|^[ .-]|[ .]$", "_", name)[:60]
 
 
-def read_campaign(file: str | Path, *, offline: bool = False) -> Campaign:
-    """With `offline`, the files that it pushes and its tasks' sources need not be there."""
+def read_campaign(file: str | Path, *, offline: bool = False, suite: str | None = None) -> Campaign:
+    """With `offline`, the files that it pushes and its tasks' sources need not be there.
+
+    `suite` is the folder for its `[suite]`.
+    """
     path = find_campaign(file)
     with only_redrawing({}) if offline else nullcontext():
-        return campaign_of(read_toml(path), "/".join(map(file_stem, campaign_name(path).split("/"))))
+        document = with_folder(read_toml(path), suite) if suite else read_toml(path)
+        return campaign_of(document, "/".join(map(file_stem, campaign_name(path).split("/"))))
 
 
 def campaign_of(document: Document, name: str) -> Campaign:
-    top = validate(CampaignFile, document.data, document)
+    top = validate(CampaignFile, document.data, document, context=document.path.parent)
     if not top.experiment:
         raise InputError(
             "the campaign has no experiment",
@@ -136,7 +142,8 @@ def campaign_of(document: Document, name: str) -> Campaign:
                 "Rename one.",
                 document.locate(("experiment", each), key=True),
             )
-    experiments = tuple(read_experiment(each, table, document) for each, table in top.experiment.items())
+    with reading_with(top.suite):
+        experiments = tuple(read_experiment(each, table, document) for each, table in top.experiment.items())
     claims = []
     for index, claim in enumerate(top.claim):
         with document.blame("claim", index):

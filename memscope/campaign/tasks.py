@@ -2,14 +2,16 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from memscope.campaign.files import files_within, is_only_redrawing, matches, plain_path, split_words
 from memscope.campaign.prebuilt import Prebuilt, has_the_library, is_compiled, read_prebuilt
+from memscope.campaign.suite import SD_VBS, Suite, current_suite
 from memscope.errors import BadValueError, suggest
 from memscope.resources import shipped
 
+_EMPTY = "harness/tasks/empty.c"
 _CXX = (".cpp", ".cc", ".cxx")
 _SOURCES = (".c", *_CXX)
 _HEADERS = (".h", ".hpp", ".hh", ".hxx")
@@ -28,6 +30,7 @@ class TaskSource:
     paths: tuple[Path, ...] = field(default=(), compare=False)
     """Where its files lie on this machine, with the headers that it names and does not include."""
     prebuilt: Prebuilt | None = None
+    suite: Suite | None = field(default=None, compare=False)
 
     @property
     def has_cxx(self) -> bool:
@@ -40,10 +43,26 @@ class TaskSource:
         return hash(self.name)
 
 
+def example_tasks() -> dict[str, Path]:
+    paths = [*sorted((shipped("campaigns") / "tasks").glob("*.c")), shipped("templates") / _EMPTY]
+    return {path.stem: path for path in paths}
+
+
+def _of_the_suite(name: str, suite: Suite) -> TaskSource:
+    if is_only_redrawing():
+        return TaskSource(name, (), (), (), suite=suite)
+    source = read_task(name, suite.sources_of(name))
+    # SD-VBS as its authors give it has the same folders, and a `main` in each benchmark.
+    if not any(b"benchmark_execution" in text for _, text in source.files):
+        raise suite.lacks(f'benchmark_execution in the sources of "{name}"')
+    return replace(source, suite=suite)
+
+
 def find_task(value: object, folder: Path | None) -> TaskSource:
-    """A shipped example's name, a prebuilt program, or files, folders and patterns with blanks between."""
-    home, name = plain_path(folder or Path()), str(value).strip()
-    examples = {path.stem: path for path in sorted((shipped("campaigns") / "tasks").glob("*.c"))}
+    """An example, a task of the suite, a prebuilt program, or files, folders and patterns with blanks."""
+    home, name, examples = plain_path(folder or Path()), str(value).strip(), example_tasks()
+    if (suite := current_suite()) and suite.has(name):
+        return _of_the_suite(name, suite)
     # A program of an example's name may well have been built beside the campaign, from that example.
     if name.lower() in examples and not (home / name).is_dir() and not has_the_library(home / name):
         return read_task(name.lower(), [examples[name.lower()]])
@@ -51,6 +70,8 @@ def find_task(value: object, folder: Path | None) -> TaskSource:
         return TaskSource(name, (), (), ())
     if name and os.path.exists(home / name):  # noqa: PTH110
         return read_task(name, [home / name])
+    if re.fullmatch(rf"(?i){SD_VBS}/\w+", name):
+        raise BadValueError(f'"{name}" is not shipped', "Name your copy of RT-Bench with --suite DIR.")
     if re.fullmatch(r"[\w-]*", name):
         raise BadValueError(
             f'unknown task "{name}"',

@@ -44,11 +44,15 @@ class _Choice:
     only: Annotated[
         list[str] | None, Parameter(help="Only this experiment. May be repeated.", metavar="NAME")
     ] = None
+    suite: Annotated[
+        str | None, Parameter(help="Your copy of RT-Bench, whose SD-VBS is to run.", metavar="DIR")
+    ] = None
 
     def options(self) -> "Options":
         from memscope.workflow.planning import Options
 
-        return Options(tuple(self.platform or ()), self.ssh, self.engine, tuple(self.only or ()))
+        platforms, only = tuple(self.platform or ()), tuple(self.only or ())
+        return Options(platforms, self.ssh, self.engine, only, suite=self.suite)
 
 
 _AS_WRITTEN = _Choice()
@@ -114,7 +118,7 @@ def check(
     from memscope.workflow.planning import platforms_for
     from memscope.workflow.preview import preview
 
-    options, campaign = choice.options(), read_campaign(file)
+    options, campaign = choice.options(), read_campaign(file, suite=choice.suite)
     for each in platforms_for(campaign, options):
         planned = preview(campaign, each, options, tell)
         print(*plan_lines(f"{campaign.name} on {each.name}", planned), sep="\n")

@@ -169,6 +169,8 @@ class Jobs(TypedDict):
     peak_heap: int
     profile: list[Profile]
     waited: NotRequired[list[int]]
+    extras: NotRequired[list[tuple[str, list[float | None]]]]
+    """The task's own measurements, each with its heading."""
 
 
 class ProgramPart(TypedDict):

@@ -11,14 +11,17 @@ from memscope.campaign.experiment import OBSERVED
 from memscope.planner.capacity import fits
 from memscope.planner.plan import ExperimentPlan, Interpretation, Plan, Timing
 from memscope.planner.visits import Visit, samples_of
+from memscope.results.importers.extras import variable_names
 from memscope.results.ledger import Ledger
 from memscope.results.outline import mechanisms_readers, outline_of, variables_of
+from memscope.results.records import PointRecord
 from memscope.results.samples import NoSamplesError, Sample, own_variables, samples_in
 from memscope.results.schema import OF_A_POINT, raised
 from memscope.results.sharing import failure_text
 from memscope.results.states import is_in
 from memscope.results.storage import storable
-from memscope.results.variables import DEADLINE_MET, RESPONSE
+from memscope.results.task_extras import extras_in
+from memscope.results.variables import DEADLINE_MET, RESPONSE, Variable
 
 
 @cache
@@ -56,6 +59,8 @@ class Rows:
             name: np.full((length, *(len(self.inner[each]) for each in variable.along)), np.nan)
             for name, variable in self.variables.items()
         }
+        self._extras: dict[str, str] = {}
+        """By the heading of each of the tasks' own measurements, its variable's name."""
         self._longest_alone = cache(self._longest_response)
         self.flags = np.zeros(length, np.uint8)
         self.facts = {
@@ -108,6 +113,7 @@ class Rows:
             self.times.add(entry.at)
             with entry.reading() as record:
                 samples = list(samples_in(record, interpretation, deadline, self._further))
+                self._add_extras(record, samples)
                 own = samples[case.start : case.stop] if case else samples
                 self._add_samples(row, visit, own, steady=is_in(self.ledger.state_of(index), entry.controls))
                 self.every_mode |= record.get("every_mode", False)
@@ -125,6 +131,17 @@ class Rows:
             "visit_ids": ids,
             "tuned_loops": "; ".join(tuned),
         }
+
+    def _add_extras(self, record: PointRecord, samples: Sequence[Sample]) -> None:
+        for heading, values in extras_in(record).items():
+            if heading not in self._extras:
+                used = {*self.variables, *self.outline.keys, *self.outline.events}
+                name = self._extras[heading] = variable_names([heading], used)[heading]
+                self.variables[name] = Variable(name, "", storable(heading))
+                self.values[name] = np.full(len(self.flags), np.nan)
+            for sample, value in zip(samples, values, strict=True):
+                if value is not None:
+                    sample.values[self._extras[heading]] = value
 
     def _count_late_jobs(self, index: int, interpretation: Interpretation, deadline: float) -> None:
         for entry in chain.from_iterable(self.ledger.attempts(index).values()):

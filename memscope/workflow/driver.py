@@ -43,7 +43,7 @@ class Outcome:
 
 
 def run_campaign(file: str | Path, options: Options, results: Path, display: ProgressDisplay) -> Outcome:
-    campaign = read_campaign(file, offline=options.offline)
+    campaign = read_campaign(file, offline=options.offline, suite=options.suite)
     on_nodes = options.executor == "slurm" and not options.offline
     here = replace(options, offline=True, fresh=False, reuse=False, label=None) if on_nodes else options
     with Study(results, here, display) as study:
@@ -90,7 +90,7 @@ def compile_campaign(
     """The build folders."""
     with Study(results, options, display) as study:
         study.makes_products = False
-        study.add(read_campaign(file))
+        study.add(read_campaign(file, suite=options.suite))
         if not study.faults:
             study.set_out()
             _execute(study, "compile")

@@ -8,16 +8,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from memscope.campaign.catalog import shipped_campaigns
+from memscope.campaign.catalog import find_campaign, shipped_campaigns
 from memscope.campaign.reading import read_campaign
+from memscope.campaign.suite import takes_a_suite
 from memscope.errors import InputError, MemscopeError, UnsupportedError, suggest
+from memscope.inputs.toml import read_toml
 from memscope.workflow.planning import Options
 from memscope.workflow.progress import ProgressDisplay
 from memscope.workflow.signals import INTERRUPTED, stopping_on_interrupt
 from memscope.workflow.study import StepError, Study
 
 RULES = str(Path(__file__).with_name("rules.smk"))
-_KEYS = ("platform", "campaign", "ssh", "engine", "label", "results", "fresh", "reuse", "offline")
+_KEYS = ("platform", "campaign", "ssh", "engine", "label", "results", "fresh", "reuse", "offline", "suite")
 _OF_A_PAPER = re.compile(r"(.*/)?(fig|table)[0-9].*")
 
 
@@ -27,7 +29,9 @@ class PaperStudy(Study):
         self.lacking: dict[str, UnsupportedError] = {}
 
     def add_if_possible(self, name: str) -> None:
-        self.add(read_campaign(name, offline=self.options.offline))
+        takes_it = self.options.suite and takes_a_suite(read_toml(find_campaign(name)))
+        suite = self.options.suite if takes_it else None
+        self.add(read_campaign(name, offline=self.options.offline, suite=suite))
         while self.faults:
             key, fault = self.faults.popitem()
             if not isinstance(fault, UnsupportedError):
@@ -95,6 +99,7 @@ def _options(text: Mapping[str, str]) -> Options:
         fresh=switches["fresh"] in ("1", "true"),
         reuse=switches["reuse"] in ("1", "true"),
         offline=switches["offline"] in ("1", "true"),
+        suite=text["suite"] or None,
     )
 
 

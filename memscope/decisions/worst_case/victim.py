@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from memscope.activities.users_program import UsersProgram
 from memscope.campaign.experiment import IDLE, Experiment, read_experiment
 from memscope.campaign.reading import Campaign
+from memscope.campaign.suite import SUITE, has_a_suite
 from memscope.campaign.sweep import single
 from memscope.errors import InputError, suggest
 from memscope.inputs.document import Document
@@ -39,6 +40,12 @@ def _table_of(document: Document, name: str) -> dict[str, object]:
 def choose_experiment(campaign: Campaign, only: str | None) -> Experiment:
     experiment, *others = campaign.select((only,) if only else ())
     document, path = campaign.document, ("experiment", experiment.name)
+    if has_a_suite(document):
+        raise InputError(
+            "a victim cannot come from a suite",
+            "Remove the table, and give the task its sources, files, args and cflags.",
+            document.locate((SUITE,), key=True),
+        )
     if others:
         names = (each.name for each in campaign.experiments)
         raise InputError(

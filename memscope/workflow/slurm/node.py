@@ -21,7 +21,7 @@ from memscope.workflow.study import Study
 
 def _carry_out(order: Order, study: Study) -> Receipt:
     os.chdir(order.folder)
-    campaign = read_campaign(order.campaign)
+    campaign = read_campaign(order.campaign, suite=order.options.suite)
     platforms = {platform.name: platform for platform in platforms_for(campaign, order.options)}
     platform = platforms.get(order.platform)
     if platform is None or inputs_digest(campaign, platform) != order.inputs:
