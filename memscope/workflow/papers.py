@@ -4,15 +4,17 @@ import atexit
 import logging
 import re
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from memscope.campaign.catalog import find_campaign, shipped_campaigns
-from memscope.campaign.reading import read_campaign
+from memscope.campaign.reading import Campaign, read_campaign
 from memscope.campaign.suite import takes_a_suite
 from memscope.errors import InputError, MemscopeError, UnsupportedError, suggest
 from memscope.inputs.toml import read_toml
+from memscope.report.index import VERDICTS
+from memscope.workflow.gathering import GatheredVerdicts
 from memscope.workflow.planning import Options
 from memscope.workflow.progress import ProgressDisplay
 from memscope.workflow.signals import INTERRUPTED, stopping_on_interrupt
@@ -27,6 +29,24 @@ class PaperStudy(Study):
     def __init__(self, results: Path, options: Options) -> None:
         super().__init__(results, options, ProgressDisplay())
         self.lacking: dict[str, UnsupportedError] = {}
+        self.verdicts = GatheredVerdicts(self, self.lacking)
+
+    def add(self, campaign: Campaign) -> None:
+        super().add(campaign)
+        self.verdicts.add(campaign)
+
+    def set_out(self, *, keep_going: bool = False) -> None:
+        super().set_out(keep_going=keep_going)
+        self.verdicts.set_out()
+
+    def products(self) -> Iterator[str]:
+        yield from super().products()
+        if self.verdicts.campaigns:
+            yield VERDICTS
+
+    def write_verdicts(self) -> None:
+        with self.step(VERDICTS), self._presenting:
+            self.verdicts.write()
 
     def add_if_possible(self, name: str) -> None:
         takes_it = self.options.suite and takes_a_suite(read_toml(find_campaign(name)))
@@ -43,27 +63,31 @@ class PaperStudy(Study):
             campaign, _, platform = key.rpartition("/")
             self.display.say(f"Not on {platform}: {campaign}: {fault.cause}")
 
-    def list_claims(self) -> None:
-        """They cannot set the exit status, since this is not called when all files are up to date."""
-        from memscope.report.claim_words import tally
-
-        for key, judgements in self.judged.items():
-            self.display.say(f"{self.jobs[key].name}: {tally(judgements)}.")
-
     def conclude(self) -> None:
+        """Verdicts cannot set the exit status, since this is not called when all files are up to date."""
         if self.stop.is_set():
             self.display.say(re.sub(r"--(\w+)", r"\1=true", f"Interrupted. {self.interruption()}"))
             raise SystemExit(INTERRUPTED)
         self.list_lacking()
-        self.list_claims()
+        if self.faults and self.verdicts.campaigns:
+            # Snakemake has left the page out, and one campaign's failure must not cost the others' verdicts.
+            with suppress(StepError):
+                self.write_verdicts()
         problems = list(self.problems())
         for problem in problems:
             self.display.say(problem)
         if (index := self.results / "index.html").exists():
             self.display.say(f"Reports: {index}")
+        for line in self.verdicts.summary:
+            self.display.say(line)
         if problems and not self.faults:
             # Points have failed but no step has, so Snakemake would report success.
             raise SystemExit(1)
+
+
+def _is_of_a_paper(name: str, path: Path) -> bool:
+    """It makes a figure or a table, or it quotes a finding."""
+    return bool(_OF_A_PAPER.fullmatch(name) or re.search(r"(?m)^source = ", path.read_text("utf-8")))
 
 
 def _listed(text: str) -> tuple[str, ...]:
@@ -127,7 +151,7 @@ def paper_study(config: Mapping[str, object], typed: Sequence[str], *, main: boo
         results = Path(text["results"] or "results")
         study = held.enter_context(PaperStudy(results, _options(text)))
         held.enter_context(stopping_on_interrupt(study.stop))
-        papers = [str(path) for name, path in shipped_campaigns().items() if _OF_A_PAPER.fullmatch(name)]
+        papers = [str(path) for name, path in shipped_campaigns().items() if _is_of_a_paper(name, path)]
         for name in _listed(text["campaign"]) or papers:
             study.add_if_possible(name)
         study.set_out()

@@ -52,6 +52,8 @@ def test_a_dry_run_lists_what_the_host_lacks_and_measures_nothing(snakemake, tmp
     assert 'Not on host: pvtpool/fig13: observed.pool: this machine has no pool "pvtpool"' in said
     assert "results/fig8/host" not in said
     assert "results/x-mem/fig3/host/figures/strides.pdf" in said
+    assert 'Not on host: original-run: observed.pool: this machine has no pool "dram"' in said
+    assert "results/verdicts.html" in said
     assert "results/core-to-core" not in said
     assert not list(tmp_path.rglob("*.jsonl"))
 
@@ -78,6 +80,9 @@ def test_one_figure_is_made_alone_and_only_once(snakemake, tmp_path):
     assert "Not on host: fig4: there are no records" in offline
     assert (figures / "other.pdf").is_file()
     assert (tmp_path / "results/index.html").is_file()
+    assert (
+        "The campaign was left out: there are no records" in (tmp_path / "results/verdicts.html").read_text()
+    )
 
 
 def test_a_misspelt_key_is_refused_with_the_right_one(snakemake, tmp_path):
