@@ -10,6 +10,7 @@ from memscope.campaign.comparison import Number, Statement, parse_statement
 from memscope.campaign.expression import Term
 from memscope.campaign.figure import Chosen, Quantity, Statistic, Texts
 from memscope.campaign.statistic import usual_name
+from memscope.campaign.suite import SD_VBS
 from memscope.errors import BadValueError, suggest
 from memscope.inputs.units import fold
 from memscope.inputs.validation import Table
@@ -111,6 +112,11 @@ class Claim(Table):
     def platforms(self) -> tuple[str, ...]:
         """Those that it is limited to, if any."""
         return dict(self.where).get("platform", ())
+
+    @property
+    def is_about_sd_vbs(self) -> bool:
+        choices = (*self.where, *(choice for term in self.holds.terms for choice in term.selection))
+        return any(fold(value).startswith(f"{SD_VBS}/") for _, values in choices for value in values)
 
     def is_for(self, names: Iterable[str]) -> bool:
         """Whether a machine that goes by these names is its `hardware`, or it names none."""

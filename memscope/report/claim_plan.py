@@ -12,6 +12,7 @@ from memscope.campaign.claim import Claim, experiment_of
 from memscope.campaign.comparison import Comparison, Number
 from memscope.campaign.expression import Term, unit_of
 from memscope.campaign.reading import Campaign
+from memscope.campaign.suite import has_a_suite
 from memscope.errors import BadValueError, InputError, UnsupportedError
 from memscope.inputs.units import fold
 from memscope.planner.plan import Cell, ExperimentPlan, Plan
@@ -87,6 +88,8 @@ def check_claims(campaign: Campaign, plan: Plan, platform: str, hardware: Sequen
     reasons = []
     for index, claim in enumerate(campaign.claims):
         reason = claim.why_not_judged(platform, experiments)
+        if claim.is_quotation and claim.is_about_sd_vbs and not has_a_suite(campaign.document):
+            reason = "it is about SD-VBS, and no copy of RT-Bench was given as the suite"
         if not claim.is_for(hardware):
             reason = f"the quoted number is for the {' or the '.join(claim.hardware)}"
         blame = partial(campaign.document.blame, "claim", index)

@@ -109,4 +109,6 @@ def test_the_papers_trend_holds_and_its_opposite_fails(reproduction):
 @pytest.mark.parametrize(("campaign", "judged"), [("fig3", 0), ("fig4", 1), ("fig7", 1), ("fig11", 0)])
 def test_what_is_said_of_sd_vbs_is_not_judged_on_the_stand_ins(campaign, judged):
     platform = "ryzen-5900hs" if campaign in ("fig3", "fig4") else "zcu102"
-    assert len(Reproduction(f"rt-bench/{campaign}", platform, fig3, fig3).judged) == judged
+    reasons = Reproduction(f"rt-bench/{campaign}", platform, fig3, fig3).planned.not_judged
+    assert reasons.count("") == judged
+    assert set(reasons) - {""} == {"it is about SD-VBS, and no copy of RT-Bench was given as the suite"}
