@@ -17,7 +17,7 @@ pytestmark = pytest.mark.kernels
 BYTE = {"event": "cycles", "bytes": 1}
 IN_GUESTS = ("fig7", "fig8", "fig9", "table2", "table3")
 LESS_WORK = {"bs=32M count=8": "bs=1M count=4", "fullhd": "qcif"}
-# 20 MB/s is 2% of an emulated CPU, with which a task in a guest takes minutes to start.
+# 20 MB/s would leave a guest only 2% of an emulated CPU.
 LARGER_BUDGETS = {'"20 MB/s"': '"400 MB/s"', '"250 MB/s"': '"800 MB/s"'}
 
 
