@@ -125,7 +125,7 @@ def read_subject(verb: str, file: str, given: SubjectOptions) -> "Subject":
 def _of_campaign(verb: str, file: str, given: SubjectOptions, options: "Options") -> "Subject":
     from memscope.campaign.reading import read_campaign
     from memscope.decisions.subject import Subject
-    from memscope.decisions.worst_case.victim import choose_experiment
+    from memscope.decisions.victim import choose_experiment
     from memscope.workflow.planning import platforms_for
 
     try:

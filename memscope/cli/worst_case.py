@@ -61,9 +61,9 @@ def _hunt(
     from memscope.activities.wakeup import WakeupActivity
     from memscope.decisions.characterize.survey import distinct_pools
     from memscope.decisions.pilot import run_pilot
+    from memscope.decisions.victim import find_victim
     from memscope.decisions.worst_case.hunt import Hunt
     from memscope.decisions.worst_case.stressors import Stressors
-    from memscope.decisions.worst_case.victim import find_victim
 
     (case,) = subject.experiment.cases
     if isinstance(case.settings.observed, WakeupActivity):

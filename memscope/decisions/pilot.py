@@ -13,7 +13,7 @@ from memscope.analysis.observed import is_whole_run
 from memscope.campaign.experiment import OBSERVED
 from memscope.decisions.readings import typical, was_disturbed
 from memscope.decisions.subject import Subject
-from memscope.decisions.worst_case.victim import Victim, find_victim
+from memscope.decisions.victim import Victim, find_victim
 from memscope.errors import InputError, RunError, UnsupportedError
 from memscope.inputs.units import format_time, rough_time
 from memscope.machine.model import Machine

@@ -10,11 +10,11 @@ import pytest
 from memscope.decisions.characterize.survey import distinct_pools
 from memscope.decisions.place.costs import Predicted
 from memscope.decisions.place.verification import Trial, verdicts
+from memscope.decisions.victim import Victim
 from memscope.decisions.worst_case import hunt
 from memscope.decisions.worst_case.catch import ALONE, FOUND, opening
 from memscope.decisions.worst_case.search import Search
 from memscope.decisions.worst_case.stressors import Stressors
-from memscope.decisions.worst_case.victim import Victim
 from memscope.workflow.chain import Measured
 from tests.analysis.jobs import MS, every_tenth_slower, responses, task
 from tests.campaign.user import memscope

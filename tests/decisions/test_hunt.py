@@ -6,12 +6,12 @@ import tomllib
 import pytest
 
 from memscope.decisions.characterize.survey import distinct_pools
+from memscope.decisions.victim import Victim
 from memscope.decisions.worst_case import hunt
 from memscope.decisions.worst_case.catch import ALONE, FOUND
 from memscope.decisions.worst_case.hunt import Hunt
 from memscope.decisions.worst_case.search import Search
 from memscope.decisions.worst_case.stressors import Stressors
-from memscope.decisions.worst_case.victim import Victim
 from memscope.errors import RunError
 from memscope.workflow.chain import Measured
 from memscope.workflow.job import NothingMeasuredError

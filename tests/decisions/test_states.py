@@ -23,11 +23,11 @@ from memscope.decisions.place.taskset import read_taskset
 from memscope.decisions.place.verification import Trial, verdicts, verification_heading
 from memscope.decisions.profile import Profile, State, read_profile
 from memscope.decisions.states import change_between, profile_heading, state_of
+from memscope.decisions.victim import Victim
 from memscope.decisions.worst_case import hunt
 from memscope.decisions.worst_case.hunt import ALONE, FOUND, Hunt
 from memscope.decisions.worst_case.search import Search
 from memscope.decisions.worst_case.stressors import Stressors
-from memscope.decisions.worst_case.victim import Victim
 from memscope.errors import RunError
 from memscope.workflow.chain import Measured
 from tests.analysis.controlled import APART, in_state, with_unsteady

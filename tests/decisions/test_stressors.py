@@ -7,8 +7,8 @@ from memscope.decisions.characterize.hierarchy import Hierarchy
 from memscope.decisions.characterize.pools import buffer_in
 from memscope.decisions.characterize.survey import distinct_pools, last_cache
 from memscope.decisions.profile import CacheLevel
+from memscope.decisions.victim import Victim
 from memscope.decisions.worst_case.stressors import Stressors
-from memscope.decisions.worst_case.victim import Victim
 from memscope.isolation.banks import MECHANISM as BANKS
 from memscope.results.verification import Outcome
 from tests.decisions.made_up import K, M, board

@@ -27,7 +27,7 @@ from memscope.decisions.limit import USUAL_LIMIT
 from memscope.decisions.listing import Listing
 from memscope.decisions.pilot import check_time, run_pilot
 from memscope.decisions.subject import Subject
-from memscope.decisions.worst_case.victim import Victim
+from memscope.decisions.victim import Victim
 from memscope.decisions.written import write_campaign
 from memscope.errors import InputError, UnsupportedError
 from memscope.inputs.units import format_time

@@ -7,7 +7,7 @@ from math import floor
 from memscope.activities.channel import own_cache_bytes
 from memscope.activities.device.settings import CUDA, DMA
 from memscope.activities.device.transfers import ANY_CHANNEL
-from memscope.decisions.worst_case.victim import Victim
+from memscope.decisions.victim import Victim
 from memscope.inputs.units import format_size
 from memscope.isolation.mechanism import Mechanism
 from memscope.machine.model import Device, Machine

@@ -28,11 +28,11 @@ from memscope.decisions.readings import (
     why_no_value,
 )
 from memscope.decisions.states import change_between, state_of, why_measure_again
+from memscope.decisions.victim import Victim
 from memscope.decisions.worst_case.catch import ALONE, FOUND, LETTER, USUAL, Catch, opening
 from memscope.decisions.worst_case.rankings import Rankings
 from memscope.decisions.worst_case.search import Search
 from memscope.decisions.worst_case.stressors import Stressor, Stressors
-from memscope.decisions.worst_case.victim import Victim
 from memscope.decisions.written import write_campaign
 from memscope.errors import InputError, RunError
 from memscope.inputs.units import rough_time

@@ -9,9 +9,9 @@ from optuna.trial import BaseTrial
 from memscope.campaign.accesses import Access, shipped_accesses
 from memscope.decisions.characterize.hierarchy import CACHE_IF_UNKNOWN
 from memscope.decisions.characterize.pools import room_in
+from memscope.decisions.victim import Victim
 from memscope.decisions.worst_case.aim import UNAIMED, Aim
 from memscope.decisions.worst_case.search import Parameters
-from memscope.decisions.worst_case.victim import Victim
 from memscope.errors import BadValueError, InputError, UnsupportedError
 from memscope.inputs.cpulist import format_cpu_list
 from memscope.inputs.units import format_size

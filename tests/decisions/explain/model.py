@@ -14,7 +14,7 @@ from memscope.decisions.explain.inquiry import Inquiry
 from memscope.decisions.explain.neighbours import Neighbours
 from memscope.decisions.explain.sampler import PUBLISHED, Sampler
 from memscope.decisions.pilot import Pilot
-from memscope.decisions.worst_case.victim import Victim
+from memscope.decisions.victim import Victim
 from tests.decisions.made_up import board
 
 OBSERVED = {"command": "./planted"}
