@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from math import gcd
-from typing import Annotated, Self, cast
+from typing import Annotated, NoReturn, Self, cast
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -202,11 +202,23 @@ def _traces_interrupts(asked: Asked) -> bool:
     return wanted
 
 
+def refuse_a_fitted_period(key: str) -> NoReturn:
+    """For a task that has a deadline. A longer period skips fewer releases, and each of those is a miss."""
+    raise BadValueError(
+        f'the period "{FITTED}" grows with the load, and would hide missed deadlines',
+        "Give the period as a time, or remove it to run the jobs back to back.",
+        key,
+    )
+
+
 def _fits_period(asked: Asked) -> bool:
-    wanted: bool = asked.given.get("period") == FITTED
-    if wanted and asked.role != OBSERVED:
+    if asked.given.get("period") != FITTED:
+        return False
+    if asked.role != OBSERVED:
         raise BadValueError("only an observed task has a warm-up job to fit it to", "Give a time.", "period")
-    return wanted
+    if "deadline" in asked.given or "utilization" in asked.given:
+        refuse_a_fitted_period("period")
+    return True
 
 
 def _command_line(asked: Asked, source: TaskSource) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -300,6 +312,7 @@ def cause_reader(variable: Variable) -> Reader:
 
 
 _DEADLINE = Variable("job_deadline", "ns", "the time after its release by which a job is due")
+_FITTED_PERIOD = Variable("fitted_period", "ns", "the period that was fitted to the round's warm-up job")
 RELEASE = variables.TIME.read(lambda job: job.start)
 _READERS = (
     RELEASE,
@@ -307,6 +320,9 @@ _READERS = (
     variables.RESPONSE.read(if_it_ran(lambda job: job.end - job.start)),
     variables.DEADLINE_MET.read(_deadline_met, _has_a_deadline),
     _DEADLINE.read(lambda job: job.deadline, _has_a_deadline),
+    _FITTED_PERIOD.read(
+        lambda job: job.program["jobs"].get("fitted_period"), lambda at: cast(Task, at.program).fits_period
+    ),
     variables.PEAK_HEAP.read(_peak_heap),
     UNPLACED.read(lambda job: cast(dict[str, int], job.program).get("unplaced"), is_placed),
     variables.WORKING_SET.read(

@@ -169,6 +169,7 @@ class Jobs(TypedDict):
     peak_heap: int
     profile: list[Profile]
     waited: NotRequired[list[int]]
+    fitted_period: NotRequired[int]
     extras: NotRequired[list[tuple[str, list[float | None]]]]
     """The task's own measurements, each with its heading."""
 

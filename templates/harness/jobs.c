@@ -132,14 +132,13 @@ uint64_t ms_jobs_run(void)
 {
     uint64_t ran = 0, busy_until = 0, release = begin(&ran);
     uint64_t period = ms_settings.period, wanted = ms_settings.jobs;
-    /* A campaign's samples are the releases of its period. RT-Bench's -t counts the jobs. */
-    bool counts_skips = ms_settings.driven && !ms_settings.fits_period;
 
     for (uint64_t index = 0; !wanted || ms_jobs.count < wanted; index++, release += period) {
         struct ms_job *job = ms_table_row(&ms_jobs, ms_jobs.count);
 
         if (period && release < busy_until) {
-            if (!counts_skips)
+            /* A campaign's samples are the releases. RT-Bench's -t counts the jobs. */
+            if (!ms_settings.driven)
                 continue;
             memset(job, 0, ms_jobs.row_size);
             job->release = release;

@@ -177,6 +177,10 @@ void ms_json_send(size_t peak_heap)
     put(",\"profile\":[");
     put_profile(&scale);
     put("]");
+    if (ms_settings.fits_period) {
+        put_member("fitted_period");
+        put_number(true, ms_settings.period);
+    }
     if (ms_causes.rows)
         put_causes();
     if (ms_extras.count)

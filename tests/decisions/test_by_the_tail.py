@@ -73,6 +73,13 @@ def test_a_placement_is_verified_on_enough_jobs(tmp_path, monkeypatch, keys, wan
     assert (experiment["samples"], experiment["rounds"], experiment.get("stat")) == wanted
 
 
+def test_a_task_with_a_deadline_is_not_placed_on_a_fitted_period(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("p.json").write_text(profile_of({"dram": 256 * M}))
+    Path("t.toml").write_text('[task.a]\nrun = { task = "sobel", period = "auto" }\ndeadline = "1 s"')
+    assert 't.toml:3: the period "auto" grows' in memscope("place", "p.json", "t.toml").err
+
+
 def times_under(access, rounds, jobs):
     """Reads slow every job a little, flushing writes a few jobs much, and a chase makes many jobs late."""
     times = responses(1, rounds, jobs)

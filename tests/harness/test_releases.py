@@ -74,13 +74,16 @@ def test_warm_up_jobs_run_first_and_are_not_reported(capfd):
 
 def test_a_fitted_period_is_half_as_long_again_as_the_warm_up_job():
     result = measure(task(KNOWN), "--fit-period", "--warmup-jobs", 1, "--jobs", 3, "-b", "first", 20 * MS)
-    assert all(later - earlier >= 30 * MS * (1 - SLEW) for earlier, later in pairwise(result["release"]))
+    gaps = [later - earlier for earlier, later in pairwise(result["release"])]
+    assert result["fitted_period"] >= 30 * MS * (1 - SLEW)
+    assert gaps == pytest.approx([result["fitted_period"]] * 2, rel=SLEW)
 
 
-def test_with_a_fitted_period_every_sample_is_a_job():
-    result = measure(task(KNOWN), "--fit-period", "--jobs", 4, "-b", "spin", 2_500_000)
-    assert [bool(start) for start in result["start"]] == [True] * 4
-    assert all(later - earlier >= 3 * MS * (1 - SLEW) for earlier, later in pairwise(result["release"]))
+def test_a_job_that_overruns_a_fitted_period_skips_releases_too():
+    """Without a warm-up job, the period is the shortest: 1 ms."""
+    result = measure(task(KNOWN), "--fit-period", "--jobs", 20, "-b", "first", 20 * MS)
+    assert result["fitted_period"] == MS
+    assert [bool(start) for start in result["start"]] == [True] + [False] * 19
 
 
 def test_times_are_on_the_raw_clock_that_the_job_reads(capfd):

@@ -37,9 +37,13 @@ def ran(tmp_path_factory):
 def test_each_benchmark_is_built_for_its_input_and_reports_what_it_read(ran):
     data = ran[3]
     assert data["observed_task"].values.tolist() == ["sd-vbs/disparity", "sd-vbs/mser"]
-    assert data["seen_us"].values.tolist() == [[10] * 3, [20] * 3]
+    # A job that overran its period makes the next release one without measurements.
+    has_run = data["response"].notnull().values
+    assert has_run[:, 0].all()
+    seen = np.where(has_run, [[10], [20]], np.nan)
+    np.testing.assert_array_equal(data["seen_us"], seen)
     assert data["seen_us"].attrs["long_name"] == "seen (µs)"
-    assert data["latency"].values.tolist() == [[10_000] * 3, [20_000] * 3]
+    np.testing.assert_array_equal(data["latency"], seen * 1000)
 
 
 def test_the_copy_is_only_read_and_the_evidence_names_its_files(ran):
@@ -49,10 +53,11 @@ def test_the_copy_is_only_read_and_the_evidence_names_its_files(ran):
     assert {"benchmarks/mser/src/c/script.c", "vision/benchmarks/mser/data/vga/1.txt"} <= files
 
 
-def test_a_fitted_period_is_no_deadline(ran):
+def test_a_fitted_period_is_stored_and_is_no_deadline(ran):
     data = ran[3]
     assert "deadline_met" not in data
-    assert (np.diff(data["time"].values) > 999_000).all()
+    assert (data["fitted_period"] >= 1_000_000).all()
+    assert np.diff(data["time"].values) == pytest.approx(data["fitted_period"].values[:, 1:], rel=1e-3)
 
 
 def test_the_records_are_redrawn_without_the_copy_and_never_for_the_stand_in(ran):
@@ -73,6 +78,8 @@ def test_the_records_are_redrawn_without_the_copy_and_never_for_the_stand_in(ran
             'observed = { task = "sort", period = "auto", policy = "deadline", runtime = "1 ms" }',
             "beforehand",
         ),
+        ('observed = { task = "sort", period = ["1 s", "auto"], deadline = "1 s" }', "would hide missed"),
+        ('observed = { task = "sort", period = "auto", utilization = "50%" }', "would hide missed"),
     ],
 )
 def test_a_period_that_cannot_be_fitted_is_refused(tmp_path, text, cause):

@@ -10,10 +10,11 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationError, model_validator
 
 from memscope.activities.access import AccessActivity
+from memscope.activities.task import refuse_a_fitted_period
 from memscope.activities.users_program import ProgramActivity
 from memscope.campaign.accesses import Access
 from memscope.campaign.any_activity import AnyActivity
-from memscope.campaign.experiment import check_names
+from memscope.campaign.experiment import FITTED, check_names
 from memscope.campaign.statistic import MISSES, parse_judged_by
 from memscope.decisions.pages.profile import pages_file
 from memscope.decisions.place.pages import AMOUNTS, read_pages
@@ -216,9 +217,10 @@ def read_taskset(path: Path) -> TaskSet:
                 profiled[name] = Profiled.read(profile)
                 file.task[name] = _completed(task, profiled[name], path.parent)
                 pieces[name] = tuple(_slices(profiled[name], task))
-                continue
-            pieces[name] = (*_objects(task), *_pages(path.parent, task))
-            _check_amounts(task, pieces[name])
+            else:
+                pieces[name] = (*_objects(task), *_pages(path.parent, task))
+                _check_amounts(task, pieces[name])
+            _check_period(file.task[name])
     if not any(task.critical for task in file.task.values()):
         raise InputError(
             "no task is critical",
@@ -244,6 +246,12 @@ def _pages(folder: Path, task: TaskEntry) -> Iterator[Piece]:
     key, pages = read_pages(_path_of_pages(folder, task), set(task.objects))
     for page in pages:
         yield Piece(page.name, task.page_size, key, page.amount, None, page.where)
+
+
+def _check_period(task: TaskEntry) -> None:
+    period = task.run.sweeps().get("period") if task.run else None
+    if task.deadline and period and FITTED in period.items:
+        refuse_a_fitted_period("deadline")
 
 
 def _check_amounts(task: TaskEntry, pieces: tuple[Piece, ...]) -> None:
