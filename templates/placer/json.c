@@ -1,6 +1,7 @@
 /* Reads JSON where it lies, since a library's parser would call malloc. */
 #include "placer.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static _Noreturn void malformed(const char *expected)
@@ -73,14 +74,22 @@ const char *ms_json_value(const char *key)
     return after_blanks(key + 1);
 }
 
+/* It reads the whole table, so that a value which has fallen apart, such as 2,048, is noticed. */
 const char *ms_json_find(const char *table, const char *name)
 {
+    const char *found = NULL;
     char key[256];
 
-    for (const char *entry = ms_json_first(table); entry; entry = ms_json_next(entry))
-        if (!strcmp(ms_json_text(entry, key, sizeof(key)), name))
-            return ms_json_value(entry);
-    return NULL;
+    for (const char *entry = ms_json_first(table); entry; entry = ms_json_next(entry)) {
+        const char *value = ms_json_value(entry);
+
+        if (strcmp(ms_json_text(entry, key, sizeof(key)), name))
+            continue;
+        if (found)
+            ms_heap_fail(MS_HEAP_UNUSABLE, "placement gives \"%s\" twice. Keep one.", name);
+        found = value;
+    }
+    return found;
 }
 
 const char *ms_json_get(const char *table, const char *name)
@@ -92,14 +101,40 @@ const char *ms_json_get(const char *table, const char *name)
     return value;
 }
 
-/* memscope escapes only quotes and backslashes. A text that is too long is cut. */
+/* Writes the character of a \uXXXX as UTF-8, and gives its length. */
+static size_t put_escaped(const char *digits, char *text)
+{
+    unsigned int code = 0;
+
+    for (int i = 0; i < 4; i++) {
+        if (!isxdigit((unsigned char)digits[i]))
+            malformed("a digit of an escape");
+        code = code << 4 | (digits[i] <= '9' ? digits[i] - '0' : (digits[i] | 0x20) - 'a' + 10);
+    }
+    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : 3;
+
+    for (size_t i = length - 1; i; i--, code >>= 6)
+        text[i] = 0x80 | (code & 0x3f);
+    text[0] = code | (length == 1 ? 0 : length == 2 ? 0xc0 : 0xe0);
+    return length;
+}
+
+/* A text that is too long is cut. Other tools write letters beyond ASCII as \uXXXX. */
 const char *ms_json_text(const char *value, char *text, size_t room)
 {
     const char *end = after_text(value ? value : "") - 1;
     size_t length = 0;
 
-    for (value++; value < end && length < room - 1; value++)
-        text[length++] = *value == '\\' ? *++value : *value;
+    for (value++; value < end && length < room - 1; value++) {
+        if (*value != '\\' || *++value != 'u') {
+            text[length++] = *value;
+        } else if (length + 3 < room) {
+            length += put_escaped(value + 1, text + length);
+            value += 4;
+        } else {
+            break;
+        }
+    }
     text[length] = '\0';
     return text;
 }
@@ -114,5 +149,7 @@ size_t ms_json_number(const char *value)
         if (__builtin_mul_overflow(number, 10, &number) ||
             __builtin_add_overflow(number, *value - '0', &number))
             malformed("a number that fits an address");
+    if (!strchr(",]} \t\r\n", *value))
+        malformed("a whole number");
     return number;
 }

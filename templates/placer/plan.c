@@ -15,6 +15,8 @@
 
 #define PLAN_FORMAT 1
 #define MOST_POOLS 64
+#define LARGEST_FILE (8 << 20)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct named_memory {
     char name[256];
@@ -33,15 +35,19 @@ static const char *read_file(const char *path)
     struct stat facts;
     char *text = NULL;
 
-    if (descriptor >= 0 && !fstat(descriptor, &facts))
+    if (descriptor >= 0 && !fstat(descriptor, &facts)) {
+        if (facts.st_size > LARGEST_FILE)
+            ms_heap_fail(MS_HEAP_UNUSABLE,
+                         "placement %.300s has more than 8 MiB. Name a placement.json.", path);
         text = ms_zeroed(facts.st_size + 1);
+    }
     if (!text || read(descriptor, text, facts.st_size) != facts.st_size)
         ms_heap_fail(MS_HEAP_UNUSABLE,
                      "placement %.300s cannot be read (errno %d). Set MEMSCOPE_PLACEMENT to the "
                      "whole path of a placement.json.",
                      path, errno);
     close(descriptor);
-    return text;
+    return strncmp(text, BYTE_ORDER_MARK, 3) ? text : text + 3;
 }
 
 static bool holds_address(const char *device, uint64_t base, uint64_t size)
@@ -110,7 +116,11 @@ static uint64_t id_in(const char *value)
 {
     char digits[20];
 
-    return strtoull(ms_json_text(value, digits, sizeof(digits)), NULL, 16);
+    ms_json_text(value, digits, sizeof(digits));
+    if (strspn(digits, "0123456789abcdef") != 16 || digits[16])
+        ms_heap_fail(MS_HEAP_UNUSABLE,
+                     "placement has the damaged id \"%s\". Run `memscope place` again.", digits);
+    return strtoull(digits, NULL, 16);
 }
 
 static unsigned int length_of(const char *container)
