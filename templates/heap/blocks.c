@@ -3,36 +3,11 @@
  * in constant time. A block costs 8 bytes and is 32 at least, as in glibc, so that a program's data
  * takes about as many cache lines as it does there.
  */
-#include "parts.h"
-
-#define TAG 8
-#define SMALLEST 32
-#define FREE 1U
-#define AFTER_FREE 2U
-#define SHELVED 4U
-#define SLACK_SHIFT 56 /* the tag's top byte: capacity less the bytes requested */
-#define SIZE_MASK ((1ULL << SLACK_SHIFT) - MS_ALIGNMENT)
+#include "blocks.h"
 
 #define QUICK_LOOK 4
-#define SHELF_DEPTH 16
-
-/* Only a free block has the links, and its last 8 bytes repeat its size. */
-struct __attribute__((may_alias)) ms_block {
-    uint64_t tag;
-    struct ms_block *next, *previous;
-};
 
 typedef uint64_t __attribute__((may_alias)) word;
-
-static size_t size_of(const struct ms_block *block)
-{
-    return block->tag & SIZE_MASK;
-}
-
-static struct ms_block *at(const void *address, ptrdiff_t offset)
-{
-    return (struct ms_block *)((uintptr_t)address + offset);
-}
 
 static struct ms_block *after(const struct ms_block *block)
 {
@@ -42,11 +17,6 @@ static struct ms_block *after(const struct ms_block *block)
 static size_t free_before(const struct ms_block *block)
 {
     return block->tag & AFTER_FREE ? *(word *)at(block, -TAG) : 0;
-}
-
-static size_t size_for(size_t bytes)
-{
-    return bytes + TAG < SMALLEST ? SMALLEST : MS_ROUND_UP(bytes + TAG, MS_ALIGNMENT);
 }
 
 static unsigned int class_of(size_t size)
@@ -154,11 +124,6 @@ static struct ms_block *grow(struct ms_arena *arena, size_t size)
     return piece ? adopt(arena, piece, false) : NULL;
 }
 
-static void mark(struct ms_block *block, size_t size, size_t bytes)
-{
-    block->tag = size | (block->tag & AFTER_FREE) | (uint64_t)(size - TAG - bytes) << SLACK_SHIFT;
-}
-
 /* Marks a block that is in no list as holding `bytes`, and frees what it has to spare. */
 static void trim(struct ms_arena *arena, struct ms_block *block, size_t bytes)
 {
@@ -186,21 +151,14 @@ static struct ms_block *align(struct ms_arena *arena, struct ms_block *block, si
     return at(block, lead);
 }
 
-static struct ms_block *unshelve(struct ms_shelf *shelf)
-{
-    struct ms_block *block = shelf->first;
-
-    shelf->first = block->next;
-    shelf->count--;
-    return block;
-}
-
 static struct ms_block *find_or_grow(struct ms_arena *arena, size_t size)
 {
     struct ms_block *block = find(arena, size, QUICK_LOOK);
 
     if (block)
         return block;
+    if (arena->gather)
+        arena->gather(arena);
     for (size_t i = 0; i < sizeof(arena->shelves) / sizeof(*arena->shelves); i++)
         while (arena->shelves[i].count)
             coalesce(arena, unshelve(&arena->shelves[i]));
@@ -213,14 +171,11 @@ void *ms_arena_take(struct ms_arena *arena, size_t bytes, size_t alignment, size
 {
     size_t size = size_for(bytes) + (alignment > MS_ALIGNMENT ? alignment + SMALLEST : 0);
     struct ms_block *block;
+    void *shelved;
 
     *dirty = bytes;
-    if (size <= MS_LARGEST_SHELVED && alignment <= MS_ALIGNMENT &&
-        arena->shelves[size / MS_ALIGNMENT].count) {
-        block = unshelve(&arena->shelves[size / MS_ALIGNMENT]);
-        mark(block, size, bytes);
-        return at(block, TAG);
-    }
+    if (alignment <= MS_ALIGNMENT && (shelved = ms_shelf_take(arena, bytes)))
+        return shelved;
     arena->fresh = NULL;
     if (!(block = find_or_grow(arena, size)))
         return NULL;
@@ -261,34 +216,8 @@ bool ms_arena_resize(struct ms_arena *arena, void *payload, size_t bytes)
 
 void ms_arena_give_back(struct ms_arena *arena, void *payload)
 {
-    struct ms_block *block = at(payload, -TAG);
-    struct ms_shelf *shelf = size_of(block) <= MS_LARGEST_SHELVED
-                                 ? &arena->shelves[size_of(block) / MS_ALIGNMENT]
-                                 : NULL;
-
-    if (!shelf || (shelf->count == SHELF_DEPTH && !arena->shelves_all)) {
-        coalesce(arena, block);
-        return;
-    }
-    block->tag |= SHELVED;
-    block->next = shelf->first;
-    shelf->first = block;
-    shelf->count++;
-}
-
-bool ms_block_in_use(const void *payload)
-{
-    return (uintptr_t)payload % MS_ALIGNMENT == 0 && !(at(payload, -TAG)->tag & (FREE | SHELVED));
-}
-
-size_t ms_block_capacity(const void *payload)
-{
-    return size_of(at(payload, -TAG)) - TAG;
-}
-
-size_t ms_block_requested(const void *payload)
-{
-    return ms_block_capacity(payload) - (at(payload, -TAG)->tag >> SLACK_SHIFT);
+    if (!ms_shelf_put(arena, payload))
+        coalesce(arena, at(payload, -TAG));
 }
 
 void ms_arena_stock(struct ms_arena *arena, size_t bytes)

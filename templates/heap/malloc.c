@@ -1,5 +1,5 @@
 /* The malloc family: the lock, the count of requested bytes, and each function's own rules. */
-#include "parts.h"
+#include "blocks.h"
 
 #include <errno.h>
 #include <malloc.h>

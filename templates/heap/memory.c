@@ -21,6 +21,8 @@
 #define MOST_NODES 1024
 #define LONG_BITS (8 * sizeof(long))
 
+bool ms_holds_reserved_pages;
+
 static const char *skip(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
@@ -210,7 +212,10 @@ static bool map_reserved(const struct ms_memory *memory, const struct ms_piece *
 {
     int flags = MAP_HUGETLB | __builtin_ctzll(memory->unit) << MAP_HUGE_SHIFT;
 
-    return map_anonymous(memory, piece, flags) && touch_huge_pages(piece, memory->unit);
+    if (!map_anonymous(memory, piece, flags) || !touch_huge_pages(piece, memory->unit))
+        return false;
+    ms_holds_reserved_pages = true;
+    return true;
 }
 
 static bool map_transparent(const struct ms_memory *memory, const struct ms_piece *piece)

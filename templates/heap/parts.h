@@ -28,10 +28,12 @@ struct ms_piece {
 #define MS_LEVELS (64 - MS_LINEAR_BITS + 1)
 #define MS_LARGEST_SHELVED 1024
 
-/* An empty one is all zeros, but for its first three members. */
+/* An empty one is all zeros, but for its first four members. */
 struct ms_arena {
     /* At least `bytes` more, or NULL. What is `adjoining` starts where the last piece ended. */
     const struct ms_piece *(*grow)(struct ms_arena *arena, size_t bytes, bool adjoining);
+    /* If set, it may give blocks back when no free one fits. */
+    void (*gather)(struct ms_arena *arena);
     bool comes_zeroed;
     bool shelves_all; /* small blocks are coalesced only when nothing else fits */
     /* A few small blocks of each size stay uncoalesced, since programs soon ask for it again. */
@@ -54,9 +56,6 @@ void *ms_arena_take(struct ms_arena *arena, size_t bytes, size_t alignment, size
 bool ms_arena_resize(struct ms_arena *arena, void *payload, size_t bytes);
 void ms_arena_give_back(struct ms_arena *arena, void *payload);
 void ms_arena_stock(struct ms_arena *arena, size_t bytes);
-bool ms_block_in_use(const void *payload);
-size_t ms_block_capacity(const void *payload);
-size_t ms_block_requested(const void *payload);
 
 /* memory.c */
 struct ms_memory {
@@ -68,6 +67,8 @@ struct ms_memory {
     bool huge, base; /* with neither, the kernel chooses the size of the pages */
     size_t unit, capacity;
 };
+
+extern bool ms_holds_reserved_pages;
 
 size_t ms_huge_page(void); /* 0 if the kernel has none */
 /* Ends the program if the setting is malformed, or names what is not there. */

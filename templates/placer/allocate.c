@@ -1,7 +1,7 @@
 /* The malloc family. A block goes to its object's arena, or else on to the program's allocator. */
-#include "placer.h"
+#include "arenas.h"
+#include "callers.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,19 +14,7 @@
 /* A free block keeps its links at its start, and its size at its end. */
 #define KEPT_AT_THE_ENDS 32
 
-static inline bool hold(struct ms_object *object)
-{
-    if (__libc_single_threaded || ms_forking)
-        return false;
-    pthread_mutex_lock(&object->lock);
-    return true;
-}
-
-static inline void release(struct ms_object *object, bool held)
-{
-    if (held)
-        pthread_mutex_unlock(&object->lock);
-}
+#define NOT_INLINE __attribute__((noinline))
 
 static inline struct ms_object *object_for(size_t bytes, struct ms_call call)
 {
@@ -36,47 +24,70 @@ static inline struct ms_object *object_for(size_t bytes, struct ms_call call)
     return bytes > LARGEST ? NULL : object;
 }
 
-static inline void count(struct ms_object *object, size_t taken, size_t given_back)
+static bool is_vast(size_t bytes)
 {
-    object->live += taken - given_back;
-    object->peak = MS_MAX(object->peak, object->live);
+    return bytes >= (ms_placer.surveys ? RELEASED_IN_A_SURVEY : RELEASED);
 }
 
-/* NULL if there is no object, or no ordinary memory for it. `replaced` is about to be freed. */
+/* A program may use only a little of a vast block, so its pages are dropped rather than written. */
+static void *cleared(char *payload, size_t dirty)
+{
+    const struct ms_run *run;
+    bool held;
+
+    if (!is_vast(dirty) || !ms_enter())
+        return memset(payload, 0, dirty);
+    run = ms_run_of(payload);
+    held = ms_hold(run->object);
+    ms_release_block(run, payload, dirty, true);
+    ms_release(run->object, held);
+    ms_leave();
+    return payload;
+}
+
+/* NULL if there is no ordinary memory for it. `replaced` is about to be freed. */
 static inline void *take(struct ms_object *object, size_t bytes, size_t alignment, bool zeroed,
                          size_t replaced)
 {
-    bool held = hold(object);
-    size_t dirty;
-    void *payload = ms_arena_take(&object->arena, bytes, alignment, &dirty);
+    void *payload = NULL;
+    size_t dirty = bytes;
 
-    if (payload) {
-        count(object, bytes, replaced);
-        object->live += replaced;
+    if (!__libc_single_threaded && alignment <= MS_ALIGNMENT)
+        payload = ms_rack_take(object, bytes);
+    if (!payload) {
+        bool held = ms_hold(object);
+
+        if ((payload = ms_arena_take(&object->arena, bytes, alignment, &dirty))) {
+            ms_count(object, bytes, replaced);
+            object->live += replaced;
+        }
+        ms_release(object, held);
     }
-    release(object, held);
-    return payload && zeroed ? memset(payload, 0, dirty) : payload;
+    return payload && zeroed ? cleared(payload, dirty) : payload;
 }
 
-static void give_back(const struct ms_run *run, void *payload)
+static NOT_INLINE void give_back(const struct ms_run *run, void *payload)
 {
     static const char text[] = "memscope: the program frees memory that it does not hold.\n";
     struct ms_object *object = run->object;
-    bool held = hold(object);
-    size_t bytes = ms_block_requested(payload);
+    size_t bytes;
+    bool held;
 
-    if (!ms_block_in_use(payload)) {
-        release(object, held);
+    if (!ms_block_in_use(payload) || ms_is_racked(payload)) {
         (void)!write(STDERR_FILENO, text, sizeof(text) - 1);
         abort();
     }
-    if (bytes >= (ms_placer.surveys ? RELEASED_IN_A_SURVEY : RELEASED) && ms_enter()) {
-        ms_release_block(run, (char *)payload + KEPT_AT_THE_ENDS, bytes - 2 * KEPT_AT_THE_ENDS);
+    if (!__libc_single_threaded && ms_rack_put(object, payload))
+        return;
+    held = ms_hold(object);
+    bytes = ms_block_requested(payload);
+    if (is_vast(bytes) && ms_enter()) {
+        ms_release_block(run, (char *)payload + KEPT_AT_THE_ENDS, bytes - 2 * KEPT_AT_THE_ENDS,
+                         false);
         ms_leave();
     }
-    object->live -= bytes;
-    ms_arena_give_back(&object->arena, payload);
-    release(object, held);
+    ms_give_back(object, payload);
+    ms_release(object, held);
 }
 
 static inline void *take_aligned(size_t bytes, size_t alignment, struct ms_call call)
@@ -88,22 +99,59 @@ static inline void *take_aligned(size_t bytes, size_t alignment, struct ms_call 
     return take(object, bytes, alignment, false, 0);
 }
 
-/* These two stand apart, so that a call which only goes on saves no register. */
-static __attribute__((noinline)) void *watched_malloc(size_t bytes, struct ms_call call)
+/* Whether a shelf may be used with no lock, and without counting. */
+static inline bool is_unhindered(void)
 {
-    void *payload = take_aligned(bytes, MS_ALIGNMENT, call);
+    return __builtin_expect(__libc_single_threaded && !ms_placer.surveys, 1);
+}
+
+/* Each of these steps stands apart, so that a call which ends in an earlier one saves no register.
+ */
+static NOT_INLINE void *malloc_in(struct ms_object *object, size_t bytes)
+{
+    void *payload = object ? take(object, bytes, MS_ALIGNMENT, false, 0) : NULL;
 
     return payload ? payload : MS_NEXT(malloc)(bytes);
 }
 
-static __attribute__((noinline)) void watched_free(void *payload)
+static NOT_INLINE void *malloc_for(size_t bytes, struct ms_call call)
+{
+    return malloc_in(object_for(bytes, call), bytes);
+}
+
+static NOT_INLINE void *watched_malloc(size_t bytes, struct ms_call call)
+{
+    const struct ms_entry *caller = bytes < MS_LARGE_BLOCK ? ms_known_caller(call) : NULL;
+    void *payload;
+
+    if (!caller || ms_inside)
+        return malloc_for(bytes, call);
+    if (!caller->object)
+        return MS_NEXT(malloc)(bytes);
+    if (is_unhindered() && (payload = ms_shelf_take(&caller->object->arena, bytes)))
+        return payload;
+    return malloc_in(caller->object, bytes);
+}
+
+/* This may be the first call of all, with a block that another allocator's own function gave. */
+static NOT_INLINE void free_at_the_start(void *payload)
+{
+    ms_start();
+    if (payload)
+        MS_NEXT(free)(payload);
+}
+
+static NOT_INLINE void watched_free(void *payload)
 {
     const struct ms_run *run = ms_run_of(payload);
 
-    if (run)
-        give_back(run, payload);
-    else if (payload)
+    if (!ms_runs)
+        free_at_the_start(payload);
+    else if (!run)
         MS_NEXT(free)(payload);
+    else if (!is_unhindered() || !ms_block_in_use(payload) ||
+             !ms_shelf_put(&run->object->arena, payload))
+        give_back(run, payload);
 }
 
 void *MS_OURS(malloc)(size_t bytes)
@@ -136,11 +184,12 @@ static size_t capacity_of(const struct ms_run *run, void *payload)
     bool held;
     size_t capacity;
 
+    ms_start();
     if (!run)
         return payload ? MS_NEXT(malloc_usable_size)(payload) : 0;
-    held = hold(run->object);
+    held = ms_hold(run->object);
     capacity = ms_block_capacity(payload);
-    release(run->object, held);
+    ms_release(run->object, held);
     return capacity;
 }
 
@@ -152,14 +201,32 @@ size_t MS_OURS(malloc_usable_size)(void *payload)
 /* `requested` gets the block's size before. */
 static bool resize(struct ms_object *object, void *payload, size_t bytes, size_t *requested)
 {
-    bool held = hold(object), resized;
+    bool held = ms_hold(object), resized;
 
     *requested = ms_block_requested(payload);
     resized = ms_arena_resize(&object->arena, payload, bytes);
     if (resized)
-        count(object, bytes, *requested);
-    release(object, held);
+        ms_count(object, bytes, *requested);
+    ms_release(object, held);
     return resized;
+}
+
+static bool is_zero(const char *start, size_t length)
+{
+    return !*start && !memcmp(start, start + 1, length - 1);
+}
+
+/* Zeros are not copied onto zeros in a vast block, where they may be pages that were never used. */
+static void copy(char *to, const char *from, size_t bytes)
+{
+    size_t step = is_vast(bytes) ? ms_placer.page : bytes;
+
+    for (size_t done = 0; done < bytes; done += step) {
+        size_t length = MS_MIN(step, bytes - done);
+
+        if (!is_vast(bytes) || !is_zero(from + done, length) || !is_zero(to + done, length))
+            memcpy(to + done, from + done, length);
+    }
 }
 
 /* A block belongs to the call that last gave it its size, whichever others the plan names. */
@@ -183,8 +250,7 @@ void *MS_OURS(realloc)(void *payload, size_t bytes)
     if (!moved && !(moved = MS_NEXT(malloc)(bytes)))
         return NULL;
     kept = capacity_of(run, payload);
-    if (payload)
-        memcpy(moved, payload, MS_MIN(kept, bytes));
+    copy(moved, payload, MS_MIN(kept, bytes));
     MS_OURS(free)(payload);
     return moved;
 }
@@ -218,4 +284,12 @@ void *MS_OURS(valloc)(size_t bytes)
     void *payload = take_aligned(bytes, getpagesize(), MS_THIS_CALL);
 
     return payload ? payload : MS_NEXT(valloc)(bytes);
+}
+
+void *MS_OURS(pvalloc)(size_t bytes)
+{
+    size_t whole = bytes > LARGEST ? bytes : MS_ROUND_UP(bytes, getpagesize());
+    void *payload = take_aligned(whole, getpagesize(), MS_THIS_CALL);
+
+    return payload ? payload : MS_NEXT(pvalloc)(bytes);
 }

@@ -4,19 +4,21 @@
  */
 #include "placer.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
-#define GRANULE ((size_t)1 << MS_GRANULE_BITS)
 /* Addresses that a run keeps free to grow into, by the width of a pointer. */
 #define IS_WIDE (sizeof(size_t) > 4)
 #define LEAST_HEADROOM ((size_t)1 << (IS_WIDE ? 26 : 20))
 #define MOST_HEADROOM ((size_t)1 << (IS_WIDE ? 32 : 25))
 #define ALL_HEADROOM ((size_t)1 << (IS_WIDE ? 37 : 29))
 #define HEADROOM_FACTOR 16
+/* Under `ulimit -v`, all runs together keep this share of it free, and each that share again. */
+#define SHARE_OF_A_LIMIT 16
 
 struct ms_run ***ms_runs;
 
-static size_t alignment, headroom_taken;
+static size_t headroom_taken;
 
 static void enlist(struct ms_run *run, const struct ms_piece *piece)
 {
@@ -42,9 +44,15 @@ static size_t headroom_for(const struct ms_object *object, size_t length)
 {
     size_t least = object->kind == MS_LARGE ? HEADROOM_FACTOR * LEAST_HEADROOM : LEAST_HEADROOM;
     size_t size = MS_MIN(MS_MAX(length, object->extent), MOST_HEADROOM / HEADROOM_FACTOR);
-    size_t headroom = MS_ROUND_UP(MS_MAX(HEADROOM_FACTOR * size, least), alignment);
+    size_t headroom = MS_MAX(HEADROOM_FACTOR * size, least), all = ALL_HEADROOM;
+    struct rlimit limit;
 
-    if (__atomic_load_n(&headroom_taken, __ATOMIC_RELAXED) + headroom > ALL_HEADROOM)
+    if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY) {
+        all = MS_MIN(all, limit.rlim_cur / SHARE_OF_A_LIMIT);
+        headroom = MS_MIN(headroom, all / SHARE_OF_A_LIMIT);
+    }
+    headroom = MS_ROUND_UP(headroom, ms_placer.granule);
+    if (__atomic_load_n(&headroom_taken, __ATOMIC_RELAXED) + headroom > all)
         return 0;
     __atomic_add_fetch(&headroom_taken, headroom, __ATOMIC_RELAXED);
     return headroom;
@@ -52,16 +60,18 @@ static size_t headroom_for(const struct ms_object *object, size_t length)
 
 static struct ms_run *new_run(struct ms_object *object, size_t length)
 {
+    size_t alignment = ms_placer.granule, headroom;
     struct ms_run run = {.object = object, .next = object->runs}, *kept;
 
     run.offset = MS_ROUND_UP(object->extent, alignment);
-    run.reserved = MS_ROUND_UP(length, alignment) + headroom_for(object, length);
+    headroom = headroom_for(object, length);
+    run.reserved = MS_ROUND_UP(length, alignment) + headroom;
     if (!(run.start = ms_reserve(run.reserved, alignment)))
         run.start = ms_reserve(run.reserved = MS_ROUND_UP(length, alignment), alignment);
-    if (!run.start)
-        return NULL;
-    if (!ms_back_run(&run, length)) {
-        MS_NEXT(munmap)(run.start, run.reserved);
+    if (!run.start || !ms_back_run(&run, length)) {
+        if (run.start)
+            MS_NEXT(munmap)(run.start, run.reserved);
+        __atomic_sub_fetch(&headroom_taken, headroom, __ATOMIC_RELAXED);
         return NULL;
     }
     run.newest = (struct ms_piece){run.start, length};
@@ -103,12 +113,10 @@ static const struct ms_piece *grow(struct ms_arena *arena, size_t bytes, bool ad
 
 void ms_arena_open(struct ms_object *object)
 {
-    if (!ms_runs) {
-        alignment = ms_huge_page();
-        alignment = MS_MAX(GRANULE, alignment);
+    if (!ms_runs)
         __atomic_store_n(&ms_runs, ms_zeroed(MS_LEAVES * sizeof(*ms_runs)), __ATOMIC_RELEASE);
-    }
     object->arena.grow = grow;
+    object->arena.gather = ms_racks_gather;
     object->arena.comes_zeroed = true;
     /* One caller mostly asks for one size, again and again. */
     object->arena.shelves_all = object->kind == MS_SMALL;

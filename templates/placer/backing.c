@@ -12,13 +12,18 @@
 #define PRESENT_OR_SWAPPED (3ULL << 62)
 #define ENTRIES_AT_ONCE 256
 
-bool ms_holds_huge_pages;
+struct ms_spared {
+    size_t start, end;
+    struct ms_spared *next;
+};
+
+bool ms_holds_huge_pages, ms_holds_devices;
 
 static const struct ms_memory ordinary = {.name = "ordinary memory", .node = -1};
 /* What the plan has left over, for what it has not foreseen. */
 static const struct ms_memory *spare;
 static size_t spare_bytes;
-static bool holds_device;
+static bool has_moved_into_device;
 
 bool ms_is_ordinary(const struct ms_memory *memory)
 {
@@ -66,6 +71,8 @@ static bool map(const struct ms_memory *memory, char *start, size_t length)
         return false;
     if (memory->huge)
         ms_holds_huge_pages = true;
+    if (*memory->device)
+        ms_holds_devices = true;
     return true;
 }
 
@@ -128,6 +135,18 @@ static const char *unforeseen(const struct ms_object *object)
                                       : "it has outgrown its plan, which has no room to spare";
 }
 
+static size_t record_spared(struct ms_object *object, size_t offset, size_t length)
+{
+    struct ms_spared *last = object->spared;
+
+    if (!last || last->end != offset) {
+        object->spared = ms_zeroed(sizeof(*last));
+        *object->spared = (struct ms_spared){.start = offset, .next = last};
+    }
+    object->spared->end = offset + length;
+    return length;
+}
+
 /* Maps at least one page of `wanted` bytes, and returns how many it has mapped, or 0. */
 static size_t back_stretch(struct ms_object *object, size_t offset, char *start, size_t wanted)
 {
@@ -143,7 +162,7 @@ static size_t back_stretch(struct ms_object *object, size_t offset, char *start,
     } else if (!stretch.memory) {
         if (spare && take_spare(MS_ROUND_UP(length, unit)) &&
             map(spare, start, MS_ROUND_UP(length, unit)))
-            return MS_ROUND_UP(length, unit);
+            return record_spared(object, offset, MS_ROUND_UP(length, unit));
         cause = unforeseen(object);
     } else if (map(memory, start, MS_ROUND_UP(length, unit))) {
         return MS_ROUND_UP(length, unit);
@@ -172,20 +191,46 @@ bool ms_back_run(struct ms_run *run, size_t length)
     return true;
 }
 
-/* Gives a free block's ordinary pages back to the kernel. Planned pages stay the object's. */
-void ms_release_block(const struct ms_run *run, char *start, size_t length)
+/* As stretch_at, with the memory that an arena has got where nothing was foreseen. */
+static struct ms_range backed_at(const struct ms_object *object, size_t offset)
+{
+    struct ms_range stretch = stretch_at(object, offset);
+
+    if (stretch.memory)
+        return stretch;
+    for (const struct ms_spared *each = object->spared; each; each = each->next) {
+        if (each->start > offset)
+            stretch.end = MS_MIN(stretch.end, each->start);
+        else if (each->end > offset)
+            return (struct ms_range){offset, each->end, spare};
+    }
+    stretch.memory = &ordinary;
+    return stretch;
+}
+
+/*
+ * Gives a block's ordinary pages back to the kernel. Placed pages stay the object's. If it is to be
+ * `zeroed`, whatever stays is cleared.
+ */
+void ms_release_block(const struct ms_run *run, char *start, size_t length, bool zeroed)
 {
     size_t at = MS_ROUND_UP((size_t)(start - run->start), ms_placer.page);
     size_t end = MS_ROUND_DOWN((size_t)(start + length - run->start), ms_placer.page);
 
     ms_survey_touched(
         &(struct ms_region){run->object, run->start + at, end - at, run->offset + at});
+    if (zeroed) {
+        memset(start, 0, run->start + at - start);
+        memset(run->start + end, 0, start + length - (run->start + end));
+    }
     while (at < end) {
-        struct ms_range stretch = stretch_at(run->object, run->offset + at);
+        struct ms_range stretch = backed_at(run->object, run->offset + at);
         size_t step = MS_ROUND_UP(MS_MIN(end - at, stretch.end - run->offset - at), ms_placer.page);
+        bool is_dropped = ms_is_ordinary(stretch.memory) &&
+                          !MS_NEXT(madvise)(run->start + at, step, MADV_DONTNEED);
 
-        if (stretch.memory && ms_is_ordinary(stretch.memory))
-            MS_NEXT(madvise)(run->start + at, step, MADV_DONTNEED);
+        if (zeroed && !is_dropped)
+            memset(run->start + at, 0, step);
         at += step;
     }
 }
@@ -194,7 +239,7 @@ void ms_release_block(const struct ms_run *run, char *start, size_t length)
  */
 static void copy_used_pages(char *to, const char *from, size_t length, const char *file_end)
 {
-    int pagemap = holds_device ? -1 : open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    int pagemap = has_moved_into_device ? -1 : open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
     size_t page = ms_placer.page;
     uint64_t entries[ENTRIES_AT_ONCE];
 
@@ -220,14 +265,14 @@ static bool move(const struct ms_memory *memory, char *start, size_t length,
     if (!staged || !map(memory, staged, length))
         return false;
     copy_used_pages(staged, start, length, content->file_end);
-    if (mprotect(staged, length, content->protection) ||
+    if (MS_NEXT(mprotect)(staged, length, content->protection) ||
         MS_NEXT(mremap)(staged, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED)
         ms_heap_fail(
             MS_HEAP_UNUSABLE,
             "placement: this kernel cannot move static data into \"%.100s\". Reserved huge "
             "pages need Linux 5.16 for that.",
             memory->name);
-    holds_device |= *memory->device;
+    has_moved_into_device |= *memory->device;
     return true;
 }
 

@@ -4,7 +4,6 @@
  */
 #include "placer.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -58,13 +57,8 @@ static bool look_at(const char *line, void *state)
 
 void ms_unshare_huge_pages(void)
 {
-    struct area area = {.unit = ms_huge_page()};
-    sigset_t all, before;
+    struct area area = {.unit = ms_placer.huge_page, .scratch = ms_zeroed(ms_placer.huge_page)};
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    area.scratch = ms_zeroed(area.unit);
     ms_each_line("/proc/self/smaps", look_at, &area);
     MS_NEXT(munmap)(area.scratch, area.unit);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -1,33 +1,14 @@
-/* The program's own anonymous mappings. Each takes the offsets after those that its object holds.
- */
+/* The program's own anonymous mappings. Each takes the lowest offsets that its object has free. */
 #include "placer.h"
 
-#include <errno.h>
-#include <stdarg.h>
-#include <string.h>
-#include <unistd.h>
-
-#define WRITABLE (PROT_READ | PROT_WRITE)
 #define HARMLESS (MAP_NORESERVE | MAP_POPULATE)
 
-static size_t take_offsets(struct ms_object *object, size_t length)
+void ms_place_mapping(struct ms_region *region, size_t whole)
 {
-    size_t offset;
-    bool grew;
-
-    /* Its sizes are its arena's, and no plan gives its offsets a meaning. */
-    if (object == ms_placer.unseen)
-        return 0;
-    pthread_mutex_lock(&ms_placer.lock);
-    offset = object->live;
-    object->live += length;
-    grew = object->live > object->extent;
-    object->peak = object->extent = MS_MAX(object->extent, object->live);
-    object->largest = MS_MAX(object->largest, length);
-    if (grew)
-        ms_survey_size(object, getpid());
-    pthread_mutex_unlock(&ms_placer.lock);
-    return offset;
+    if (ms_region_add_mapping(region, whole))
+        ms_place_region(region, NULL);
+    else if (!ms_placer.surveys)
+        ms_note_left(region->object, region->length, "the program has too many mappings");
 }
 
 /* A write that changes nothing, for MAP_POPULATE. */
@@ -45,131 +26,96 @@ static void *map_for(struct ms_object *object, size_t bytes, int flags)
     region.start = ms_reserve(region.length, bytes < alignment ? ms_placer.page : alignment);
     if (!region.start)
         return MAP_FAILED;
-    if (MS_NEXT(mmap)(region.start, region.length, WRITABLE, (flags & ~MAP_POPULATE) | MAP_FIXED,
+    if (MS_NEXT(mmap)(region.start, region.length, MS_WRITABLE, (flags & ~MAP_POPULATE) | MAP_FIXED,
                       -1, 0) == MAP_FAILED) {
         MS_NEXT(munmap)(region.start, region.length);
         return MAP_FAILED;
     }
-    region.offset = take_offsets(object, region.length);
-    if (ms_region_add(&region))
-        ms_place_region(&region, NULL);
-    else if (!ms_placer.surveys)
-        ms_note_left(object, region.length, "the program has too many mappings");
+    pthread_mutex_lock(&ms_placer.lock);
+    object->overcommits |= (flags & MAP_NORESERVE) != 0;
+    ms_place_mapping(&region, region.length);
+    pthread_mutex_unlock(&ms_placer.lock);
     if (flags & MAP_POPULATE)
         touch(region.start, region.length);
     return region.start;
 }
 
-/* MAP_FAILED leaves the call to the kernel. */
-static void *map(void *wanted, size_t bytes, int protection, int flags, struct ms_call call)
+void *ms_map_over(char *start, size_t length, int protection, int flags, int file, off64_t offset)
+{
+    void *mapped;
+
+    ms_regions_survey(start, length);
+    ms_free_the_ends(start, length);
+    mapped = MS_NEXT(mmap64)(start, length, protection, flags, file, offset);
+    if (mapped == start)
+        ms_regions_forget(start, length);
+    return mapped;
+}
+
+/* True if these addresses may hold something that is placed. The caller has then entered. */
+static bool enter_if_placed(char *start, size_t bytes)
+{
+    ms_start();
+    if (!(ms_has_regions() || ms_holds_reserved_pages) || (uintptr_t)start % ms_placer.page ||
+        !ms_enter_regions())
+        return false;
+    if (ms_is_placed(start, bytes))
+        return true;
+    ms_leave_regions(false);
+    return false;
+}
+
+/* False leaves the call to the kernel. */
+static bool map(void **start, size_t bytes, int protection, int flags, int file, off64_t offset,
+                struct ms_call call)
 {
     int sort = flags & ~HARMLESS;
     bool is_shared = sort == (MAP_SHARED | MAP_ANONYMOUS);
     struct ms_object *object = NULL;
-    void *start = MAP_FAILED;
+    void *mapped;
 
-    if (!wanted && protection == WRITABLE && bytes <= PTRDIFF_MAX &&
+    ms_start();
+    if (flags & MAP_FIXED && enter_if_placed(*start, bytes)) {
+        *start = ms_map_over(*start, MS_ROUND_UP(bytes, ms_placer.page), protection, flags, file,
+                             offset);
+        ms_leave_regions(*start == MAP_FAILED);
+        return true;
+    }
+    if (!*start && protection == MS_WRITABLE && bytes <= PTRDIFF_MAX && !offset &&
         (is_shared || sort == MS_ANONYMOUS))
         object = ms_object_of_mapping(is_shared ? MS_SHARED : MS_MAPPING, bytes, call);
-    if (!ms_enter())
-        return MAP_FAILED;
-    if (flags & MAP_FIXED)
-        ms_regions_forget(wanted, bytes);
-    if (object)
-        start = map_for(object, bytes, flags);
+    if (!object || !ms_enter())
+        return false;
+    mapped = map_for(object, bytes, flags);
     ms_leave();
-    return start;
+    if (mapped != MAP_FAILED)
+        *start = mapped;
+    return mapped != MAP_FAILED;
 }
 
-void *MS_OURS(mmap)(void *wanted, size_t bytes, int protection, int flags, int file, off_t offset)
+void *MS_OURS(mmap)(void *start, size_t bytes, int protection, int flags, int file, off_t offset)
 {
-    void *start = map(wanted, bytes, protection, flags, MS_THIS_CALL);
-
-    return start != MAP_FAILED ? start
-                               : MS_NEXT(mmap)(wanted, bytes, protection, flags, file, offset);
+    /* Where an offset has 32 bits, the C library takes it as unsigned. */
+    if (map(&start, bytes, protection, flags, file, (unsigned long)offset, MS_THIS_CALL))
+        return start;
+    return MS_NEXT(mmap)(start, bytes, protection, flags, file, offset);
 }
 
-void *MS_OURS(mmap64)(void *wanted, size_t bytes, int protection, int flags, int file,
+void *MS_OURS(mmap64)(void *start, size_t bytes, int protection, int flags, int file,
                       off64_t offset)
 {
-    void *start = map(wanted, bytes, protection, flags, MS_THIS_CALL);
-
-    return start != MAP_FAILED ? start
-                               : MS_NEXT(mmap64)(wanted, bytes, protection, flags, file, offset);
+    if (map(&start, bytes, protection, flags, file, offset, MS_THIS_CALL))
+        return start;
+    return MS_NEXT(mmap64)(start, bytes, protection, flags, file, offset);
 }
 
 int MS_OURS(munmap)(void *start, size_t bytes)
 {
-    if (ms_enter()) {
-        if ((uintptr_t)start % ms_placer.page == 0)
-            ms_regions_forget(start, bytes);
-        ms_leave();
-    }
-    return MS_NEXT(munmap)(start, bytes);
-}
+    int result;
 
-/* The kernel cannot stretch a mapping that lies in several memories, or in a reserved pool. */
-static void *stretch(struct ms_region region, size_t bytes)
-{
-    char *moved = MAP_FAILED;
-
-    ms_regions_forget(region.start, region.length);
-    if (ms_placer.surveys)
-        moved = MS_NEXT(mremap)(region.start, region.length, bytes, MREMAP_MAYMOVE);
-    if (moved != MAP_FAILED) {
-        region.start = moved;
-        region.length = MS_ROUND_UP(bytes, ms_placer.page);
-    } else if ((moved = map_for(region.object, bytes, MS_ANONYMOUS)) != MAP_FAILED) {
-        memcpy(moved, region.start, region.length);
-        MS_NEXT(munmap)(region.start, region.length);
-        return moved;
-    }
-    region.offset = take_offsets(region.object, region.length);
-    ms_region_add(&region);
-    return moved;
-}
-
-void *MS_OURS(mremap)(void *start, size_t before, size_t after, int flags, ...)
-{
-    struct ms_region region;
-    void *target, *moved = MAP_FAILED;
-    va_list further;
-
-    va_start(further, flags);
-    target = flags & MREMAP_FIXED ? va_arg(further, void *) : NULL;
-    va_end(further);
-    if (!ms_enter())
-        return MS_NEXT(mremap)(start, before, after, flags, target);
-    before = MS_ROUND_UP(before, ms_placer.page);
-    if (ms_region_at(start, &region) && (uintptr_t)start % ms_placer.page == 0) {
-        size_t kept = flags & ~MREMAP_MAYMOVE ? 0 : MS_ROUND_UP(after, ms_placer.page);
-
-        if (kept < before)
-            ms_regions_forget((char *)start + kept, before - kept);
-        else if (kept > before && flags && region.object->kind != MS_SHARED && after <= PTRDIFF_MAX)
-            moved = stretch((struct ms_region){region.object, start, before, 0}, after);
-    }
-    ms_leave();
-    return moved != MAP_FAILED ? moved : MS_NEXT(mremap)(start, before, after, flags, target);
-}
-
-/* A reserved pool's pages cannot be dropped, and a program may count on the zeros. */
-int MS_OURS(madvise)(void *start, size_t bytes, int advice)
-{
-    struct ms_region region;
-    bool is_ours;
-
-    ms_start();
-    if (!MS_NEXT(madvise)(start, bytes, advice))
-        return 0;
-    if (errno != EINVAL || advice != MADV_DONTNEED || !ms_enter())
-        return -1;
-    is_ours =
-        (uintptr_t)start % ms_placer.page == 0 &&
-        (ms_run_of(start) || (ms_region_at(start, &region) &&
-                              bytes <= (size_t)(region.start + region.length - (char *)start)));
-    if (is_ours)
-        memset(start, 0, MS_ROUND_UP(bytes, ms_placer.page));
-    ms_leave();
-    return is_ours ? 0 : -1;
+    if (!enter_if_placed(start, bytes))
+        return MS_NEXT(munmap)(start, bytes);
+    result = ms_unmap(start, MS_ROUND_UP(bytes, ms_placer.page));
+    ms_leave_regions(result);
+    return result;
 }

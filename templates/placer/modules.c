@@ -1,8 +1,12 @@
 /* The program and its libraries, each known by a number that only a new build changes. */
 #include "placer.h"
 
+#include <dlfcn.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
+
+#define MOST_EARLY 1024
 
 static const char *const runtime[] = {"libc.so", "libc-",    "ld-",        "libstdc++",
                                       "libc++",  "libgcc_s", "libpthread", "linux-"};
@@ -71,8 +75,45 @@ void ms_module_of(const struct dl_phdr_info *loaded, struct ms_module *module)
         module->is_runtime |= !strncmp(name, runtime[i], strlen(runtime[i]));
 }
 
+/* Those that were there at the start, which can be found without the loader's lock. */
+static struct early {
+    uintptr_t start, end;
+    struct ms_module module;
+} *early;
+static unsigned int early_count;
+
+static int keep(struct dl_phdr_info *loaded, size_t size, void *state)
+{
+    struct early *kept = &early[early_count++];
+
+    (void)size, (void)state;
+    /* A static program's C library allocates before it has noted the program's headers. */
+    if (early_count == 1 && !loaded->dlpi_phnum) {
+        loaded->dlpi_phdr = (const void *)getauxval(AT_PHDR);
+        loaded->dlpi_phnum = getauxval(AT_PHNUM);
+    }
+    kept->start = UINTPTR_MAX;
+    for (unsigned int i = 0; i < loaded->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &loaded->dlpi_phdr[i];
+        uintptr_t start = loaded->dlpi_addr + segment->p_vaddr;
+
+        if (segment->p_type == PT_LOAD) {
+            kept->start = MS_MIN(kept->start, start);
+            kept->end = MS_MAX(kept->end, start + segment->p_memsz);
+        }
+    }
+    ms_module_of(loaded, &kept->module);
+    return early_count == MOST_EARLY;
+}
+
+void ms_modules_open(void)
+{
+    early = ms_zeroed(MOST_EARLY * sizeof(*early));
+    dl_iterate_phdr(keep, NULL);
+}
+
 struct search {
-    uintptr_t address; /* 0 asks for the first module, which is the program */
+    uintptr_t address;
     struct ms_module *module;
 };
 
@@ -81,15 +122,48 @@ static int look_at(struct dl_phdr_info *loaded, size_t size, void *state)
     const struct search *search = state;
 
     (void)size;
-    if (search->address && !holds(loaded, search->address))
+    if (!holds(loaded, search->address))
         return 0;
     ms_module_of(loaded, search->module);
     return 1;
 }
 
+static bool find_late(uintptr_t address, struct ms_module *module)
+{
+#if __GLIBC_PREREQ(2, 35)
+    /* This takes no lock. A library's first page nearly always has its headers. */
+    struct dl_find_object found;
+    const ElfW(Ehdr) * file;
+
+    if (_dl_find_object((void *)address, &found))
+        return false;
+    file = found.dlfo_map_start;
+    if (!memcmp(file->e_ident, ELFMAG, SELFMAG) &&
+        file->e_phoff + file->e_phnum * sizeof(ElfW(Phdr)) <= ms_placer.page) {
+        struct dl_phdr_info loaded = {
+            .dlpi_addr = found.dlfo_link_map->l_addr,
+            .dlpi_name = found.dlfo_link_map->l_name,
+            .dlpi_phdr = (const void *)((const char *)file + file->e_phoff),
+            .dlpi_phnum = file->e_phnum,
+        };
+
+        ms_module_of(&loaded, module);
+        return true;
+    }
+#endif
+    return !ms_placer.shuns_loader && dl_iterate_phdr(look_at, &(struct search){address, module});
+}
+
+/* The address 0 asks for the first module, which is the program. */
 bool ms_module_at(uintptr_t address, struct ms_module *module)
 {
-    return dl_iterate_phdr(look_at, &(struct search){address, module});
+    for (const struct early *each = early; each < early + early_count; each++) {
+        if (!address || (each->start <= address && address < each->end)) {
+            *module = each->module;
+            return true;
+        }
+    }
+    return find_late(address, module);
 }
 
 uint64_t ms_program_id(void)

@@ -30,6 +30,9 @@
 /* A stack's offsets end here, at its top. */
 #define MS_STACK_SPAN (256 << 20)
 #define MS_MOST_FRAMES 16
+#define MS_STRIPES 16
+#define MS_RACKS (MS_LARGEST_SHELVED / MS_ALIGNMENT + 2)
+#define MS_WRITABLE (PROT_READ | PROT_WRITE)
 
 #define MS_MIN(one, other) ((one) < (other) ? (one) : (other))
 #define MS_MAX(one, other) ((one) > (other) ? (one) : (other))
@@ -46,11 +49,13 @@
     X(void *, aligned_alloc, size_t, size_t)                                                       \
     X(int, posix_memalign, void **, size_t, size_t)                                                \
     X(void *, valloc, size_t)                                                                      \
+    X(void *, pvalloc, size_t)                                                                     \
     X(size_t, malloc_usable_size, void *)                                                          \
     X(void *, mmap, void *, size_t, int, int, int, off_t)                                          \
     X(void *, mmap64, void *, size_t, int, int, int, off64_t)                                      \
     X(int, munmap, void *, size_t)                                                                 \
     X(void *, mremap, void *, size_t, size_t, int, ...)                                            \
+    X(int, mprotect, void *, size_t, int)                                                          \
     X(int, madvise, void *, size_t, int)                                                           \
     X(int, pthread_create, pthread_t *, const pthread_attr_t *, void *(*)(void *), void *)
 
@@ -94,12 +99,23 @@ struct ms_site {
     struct ms_frame frames[MS_MOST_FRAMES];
 };
 
+/* No two share a line of the cache. */
+struct __attribute__((aligned(128))) ms_stripe {
+    int state;
+    struct ms_rack {
+        struct ms_racked *first;
+        size_t count, taken;
+    } racks[MS_RACKS];
+};
+
 struct ms_object {
     struct ms_arena arena;
     pthread_mutex_t lock; /* of the arena, the runs and the sizes */
     struct ms_run *runs;  /* the newest first */
     size_t extent;        /* the offsets that it has used */
     size_t live, peak, largest;
+    struct ms_spared *spared; /* the offsets of its arena that lie in the spare memory */
+    bool overcommits;         /* it has had a mapping with MAP_NORESERVE */
 
     enum ms_kind kind;
     struct ms_site site;
@@ -117,6 +133,8 @@ struct ms_object {
     /* For a survey. */
     bool announced;
     unsigned int looks;
+
+    struct ms_stripe stripes[MS_STRIPES];
 };
 
 /* Adjoining addresses that hold adjoining offsets of an arena. */
@@ -151,29 +169,40 @@ extern struct ms_placer {
     size_t least_watched;   /* a smaller request goes straight to the program's allocator */
     uintptr_t lowest_block; /* and so does the free of a lower address */
     bool is_active, surveys;
+    /* It was forked beside other threads, whose locks in the loader are never released. */
+    bool shuns_loader;
     uint64_t program;
-    size_t page;
+    pid_t process; /* 0 once it has ended */
+    size_t page, huge_page;
+    size_t granule; /* arenas are aligned to this, in a survey and under any plan */
     struct ms_object *objects;
     struct ms_object *whole_heap; /* takes every block, if the plan moves the heap as one piece */
     struct ms_object *unseen;     /* takes the large blocks that the plan does not know */
-    pthread_mutex_t lock;         /* of the lists and tables; never held with an object's */
+    pthread_mutex_t lock;         /* of the lists and tables; never taken under an object's */
 } ms_placer;
 /* While this is set, the thread's calls go straight on: they are the placer's own. */
 extern MS_THREAD_LOCAL bool ms_inside;
 extern MS_THREAD_LOCAL bool ms_forking; /* this thread holds every lock */
 
 void ms_start(void);
-/* False if the call is to go straight on. Otherwise the caller ends with ms_leave. */
+/*
+ * False if the call is to go straight on. Otherwise the caller ends with ms_leave, and until then
+ * the thread takes no signal and is not cancelled.
+ */
 bool ms_enter(void);
 void ms_leave(void);
+bool ms_is_only_thread(void);
 void *ms_zeroed(size_t bytes); /* for the placer's own use, and never freed */
 struct ms_object *ms_new_object(enum ms_kind kind, const struct ms_site *site);
+
+/* endings.c */
+void ms_endings_open(void);
 
 /* notes.c: what could not be placed. */
 void ms_notes_open(void);
 void ms_notes_watch(unsigned int objects);
 void ms_notes_forked(void);
-void ms_notes_close(void);
+void ms_note_missing(const char *words);
 void ms_note_found(struct ms_object *object);
 void ms_note_left(struct ms_object *object, size_t bytes, const char *cause);
 void ms_note_rebuilt(const char *program);
@@ -192,6 +221,7 @@ extern const char *const ms_kinds[]; /* their names, in a plan and in a survey *
 void ms_plan_read(const char *setting);
 
 /* modules.c */
+void ms_modules_open(void);
 void ms_module_of(const struct dl_phdr_info *loaded, struct ms_module *module);
 bool ms_module_at(uintptr_t address, struct ms_module *module);
 uint64_t ms_program_id(void);
@@ -206,12 +236,12 @@ struct ms_object *ms_object_of_mapping(enum ms_kind kind, size_t bytes, struct m
 struct ms_object *ms_object_of_stack(uintptr_t routine); /* 0 for the main thread */
 
 /* backing.c */
-extern bool ms_holds_huge_pages;
+extern bool ms_holds_huge_pages, ms_holds_devices;
 bool ms_is_ordinary(const struct ms_memory *memory);
 char *ms_reserve(size_t length, size_t alignment);
 void ms_spare_is(const struct ms_memory *memory, size_t bytes);
 bool ms_back_run(struct ms_run *run, size_t length);
-void ms_release_block(const struct ms_run *run, char *start, size_t length);
+void ms_release_block(const struct ms_run *run, char *start, size_t length, bool zeroed);
 size_t ms_alignment_of(const struct ms_object *object);
 
 /* Memory that exists already, and holds the object's offsets from `offset` on. */
@@ -243,11 +273,49 @@ static inline struct ms_run *ms_run_of(const void *address)
     return leaf ? leaf[granule % (1 << MS_LEAF_BITS)] : NULL;
 }
 
+/* racks.c. Where these give NULL or false, the caller goes to the arena. */
+void *ms_rack_take(struct ms_object *object, size_t bytes);
+bool ms_rack_put(struct ms_object *object, void *payload);
+void ms_racks_gather(struct ms_arena *arena);
+void ms_racks_leave(void); /* at a thread's end */
+bool ms_is_racked(const void *payload);
+
 /* regions.c */
-bool ms_region_add(const struct ms_region *region); /* false if there are too many */
+bool ms_has_regions(void);
+void ms_region_add(const struct ms_region *region);
+/* As ms_enter and ms_leave, with the placer's lock. If the call has `failed`, its errno stays. */
+bool ms_enter_regions(void);
+void ms_leave_regions(bool failed);
+/* The caller of the others holds that lock. This sets the offset; false if there are too many. */
+bool ms_region_add_mapping(struct ms_region *region, size_t whole);
 void ms_regions_forget(char *start, size_t length);
-bool ms_region_at(const void *address, struct ms_region *region);
-void ms_regions_survey(void);
+void ms_regions_abandon(char *start, size_t length);
+void ms_regions_move(char *start, size_t length, char *target);
+void ms_regions_survey(char *start, size_t length);
+struct ms_object *ms_owner_within(char *start, size_t length, bool even_abandoned);
+
+/* mappings.c, reserved.c. The caller has entered the regions. */
+void ms_place_mapping(struct ms_region *region, size_t whole); /* a part of `whole` bytes */
+void *ms_map_over(char *start, size_t length, int protection, int flags, int file, off64_t offset);
+bool ms_is_placed(char *start, size_t length);
+/* Sees that neither end lies within a reserved huge page, or else ends the program. */
+void ms_free_the_ends(char *start, size_t length);
+int ms_protect(char *start, size_t length, int protection);
+int ms_unmap(char *start, size_t length);
+
+/* areas.c */
+#define MS_MIXED (-1)
+struct ms_area {
+    char *start;
+    size_t length;
+    int protection;
+    bool is_reserved, is_device; /* reserved huge pages, or a reserved pool */
+};
+/* Visits what each area has of these addresses, and returns how many bytes that was. */
+size_t ms_each_area(char *start, size_t length, void (*visit)(const struct ms_area *, void *),
+                    void *state);
+/* The first area, with the length of all, and the protection MS_MIXED if theirs differ. */
+struct ms_area ms_areas_in(char *start, size_t length);
 
 /* statics.c, stacks.c */
 void ms_statics_start(void);

@@ -1,23 +1,25 @@
-/* The placer's life in a process: its start, a fork, and the end. */
+/* The placer's life in a process: its start, each call that it works on, and a fork. */
 #include "placer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
+#include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 struct ms_placer ms_placer = {.lock = PTHREAD_MUTEX_INITIALIZER};
 MS_THREAD_LOCAL bool ms_inside, ms_forking;
 
 static bool started;
-static pid_t own_process;
+static bool forks_alone;
 /* The parent of a fork waits here until its child has huge pages of its own. */
 static int fork_pipe[2];
-/* The placer reads and writes files while it holds locks, so its thread must not be cancelled. */
-static MS_THREAD_LOCAL int programs_cancel_state;
+/* What ms_leave puts back. */
+static MS_THREAD_LOCAL struct {
+    int error, cancel_state;
+    sigset_t signals;
+} programs;
 
 #ifdef MS_LINKED
 static void find_next(void)
@@ -67,11 +69,17 @@ struct ms_object *ms_new_object(enum ms_kind kind, const struct ms_site *site)
     return object;
 }
 
+bool ms_is_only_thread(void)
+{
+    return __libc_single_threaded || ms_number_in("/proc/self/status", "", "Threads:") == 1;
+}
+
 static void before_fork(void)
 {
-    ms_inside = ms_forking = true;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &programs_cancel_state);
+    if (!(ms_forking = ms_enter()))
+        return;
     pthread_mutex_lock(&ms_placer.lock);
+    forks_alone = ms_is_only_thread();
     for (struct ms_object *object = ms_placer.objects; object; object = object->next)
         pthread_mutex_lock(&object->lock);
     if (!ms_holds_huge_pages || pipe2(fork_pipe, O_CLOEXEC))
@@ -83,8 +91,8 @@ static void release_all(void)
     for (struct ms_object *object = ms_placer.objects; object; object = object->next)
         pthread_mutex_unlock(&object->lock);
     pthread_mutex_unlock(&ms_placer.lock);
-    pthread_setcancelstate(programs_cancel_state, NULL);
-    ms_inside = ms_forking = false;
+    ms_forking = false;
+    ms_leave();
 }
 
 static void in_parent(void)
@@ -92,6 +100,8 @@ static void in_parent(void)
     int saved = errno;
     char byte;
 
+    if (!ms_forking)
+        return;
     if (fork_pipe[0] >= 0) {
         close(fork_pipe[1]);
         while (read(fork_pipe[0], &byte, 1) < 0 && errno == EINTR)
@@ -104,7 +114,10 @@ static void in_parent(void)
 
 static void in_child(void)
 {
-    own_process = getpid();
+    if (!ms_forking)
+        return;
+    ms_placer.process = getpid();
+    ms_placer.shuns_loader |= !forks_alone;
     if (ms_holds_huge_pages)
         ms_unshare_huge_pages();
     if (fork_pipe[0] >= 0) {
@@ -114,14 +127,16 @@ static void in_child(void)
     ms_notes_forked();
     for (struct ms_object *object = ms_placer.objects; object; object = object->next)
         if (object->kind != MS_STACK && object->kind != MS_SHARED)
-            ms_survey_size(object, own_process);
+            ms_survey_size(object, ms_placer.process);
     release_all();
 }
 
 static void open_setting(const char *setting)
 {
-    own_process = getpid();
-    ms_placer.page = getpagesize();
+    ms_placer.process = getpid();
+    ms_placer.huge_page = ms_huge_page();
+    ms_placer.granule = MS_MAX((size_t)1 << MS_GRANULE_BITS, ms_placer.huge_page);
+    ms_modules_open();
     ms_placer.program = ms_program_id();
     ms_placer.surveys = !strcmp(setting, "survey");
     ms_placer.least_watched = ms_placer.surveys ? 0 : MS_LARGE_BLOCK;
@@ -138,13 +153,16 @@ static void open_setting(const char *setting)
 /* The first allocation comes before any second thread, since making a thread allocates. */
 void ms_start(void)
 {
-    int saved = errno;
     const char *setting;
+    int saved;
 
     if (started || ms_inside)
         return;
+    saved = errno;
     ms_inside = true;
     find_next();
+    ms_endings_open();
+    ms_placer.page = getpagesize();
     ms_placer.lowest_block = UINTPTR_MAX;
     /* The loader may allocate before the C library knows its environment. */
     started = environ != NULL;
@@ -157,25 +175,35 @@ void ms_start(void)
     errno = saved;
 }
 
-static MS_THREAD_LOCAL int programs_errno;
-
+/*
+ * The placer reads and writes files while it holds locks, so its thread must not be cancelled. Nor
+ * may a signal's handler run, which might fork, end the program, or jump away. A fault cannot wait.
+ */
 bool ms_enter(void)
 {
+    sigset_t waiting;
+
     if (!started)
         ms_start();
     if (ms_inside || !ms_placer.is_active)
         return false;
-    programs_errno = errno;
+    sigfillset(&waiting);
+    sigdelset(&waiting, SIGSEGV);
+    sigdelset(&waiting, SIGBUS);
+    sigdelset(&waiting, SIGSYS);
+    pthread_sigmask(SIG_BLOCK, &waiting, &programs.signals);
     ms_inside = true;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &programs_cancel_state);
+    programs.error = errno;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &programs.cancel_state);
     return true;
 }
 
 void ms_leave(void)
 {
-    pthread_setcancelstate(programs_cancel_state, NULL);
-    errno = programs_errno;
+    pthread_setcancelstate(programs.cancel_state, NULL);
+    errno = programs.error;
     ms_inside = false;
+    pthread_sigmask(SIG_SETMASK, &programs.signals, NULL);
 }
 
 __attribute__((constructor(101))) static void at_start(void)
@@ -186,30 +214,3 @@ __attribute__((constructor(101))) static void at_start(void)
     ms_main_stack_start();
     ms_leave();
 }
-
-/* It takes no lock, since a signal's handler may call _exit. A child of vfork has nothing to say.
- */
-__attribute__((destructor(101))) static void at_end(void)
-{
-    if (own_process != getpid() || !ms_enter())
-        return;
-    own_process = 0;
-    ms_survey_end();
-    ms_notes_close();
-    ms_leave();
-}
-
-#ifndef MS_LINKED
-/* Forked children end with these, which run no destructor. */
-void _exit(int status)
-{
-    at_end();
-    for (;;)
-        syscall(SYS_exit_group, status);
-}
-
-void _Exit(int status)
-{
-    _exit(status);
-}
-#endif

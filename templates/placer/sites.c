@@ -2,11 +2,11 @@
  * From a call to its object. Unwinding the stack takes microseconds, so it is done once for each
  * place, and its result is remembered.
  */
-#include "placer.h"
+#include "callers.h"
 
 #include <unwind.h>
 
-#define SLOTS (1 << 14)
+#define MOST_ENTRIES (MS_SLOTS / 4 * 3)
 #define MOST_SURVEYED 4096
 #define REMEMBERED 8
 /* In words: how far below a frame its return address is sought, and the frame of an `operator new`.
@@ -14,15 +14,12 @@
 #define FARTHEST 128
 #define SMALL_FRAME 16
 
-/* Entries are never removed, and readers take no lock: the key is written last. */
-struct table {
-    unsigned int count;
-    struct entry {
-        uintptr_t key, check;
-        struct ms_object *object;
-        unsigned int through; /* of a caller: one more than the place on the stack of its own */
-    } entries[SLOTS];
-};
+/* Other unwinders take a lock: the loader's, or in a static program their own. */
+#if __GLIBC_PREREQ(2, 35) && __GNUC__ >= 12 && !defined(__arm__) && !defined(MS_LINKED)
+#define UNWINDS_WITHOUT_LOCKS true
+#else
+#define UNWINDS_WITHOUT_LOCKS false
+#endif
 
 struct trace {
     struct ms_call call;
@@ -35,45 +32,30 @@ struct trace {
     struct ms_object *object;
 };
 
-static struct table *sites, *callers;
+struct ms_table *ms_callers;
+
+static struct ms_table *sites;
 static MS_THREAD_LOCAL struct trace remembered[REMEMBERED];
 static MS_THREAD_LOCAL unsigned int oldest;
 
 void ms_sites_open(void)
 {
     sites = ms_zeroed(sizeof(*sites));
-    callers = ms_zeroed(sizeof(*callers));
-}
-
-/* The entry for a key, or the empty one that would take it. */
-static inline struct entry *slot_of(struct table *table, uint64_t key)
-{
-    unsigned int at = key * 0x9e3779b97f4a7c15ULL >> 50;
-
-    for (;; at = (at + 1) % SLOTS) {
-        struct entry *entry = &table->entries[at];
-        uintptr_t its = __atomic_load_n(&entry->key, __ATOMIC_ACQUIRE);
-
-        if (!its || (its == (uintptr_t)key && entry->check == key >> 32))
-            return entry;
-    }
-}
-
-static inline struct entry *find(struct table *table, uint64_t key)
-{
-    struct entry *entry = slot_of(table, key);
-
-    /* Another thread may just have given an empty slot to another key. */
-    return __atomic_load_n(&entry->key, __ATOMIC_ACQUIRE) == (uintptr_t)key ? entry : NULL;
+    ms_callers = ms_zeroed(sizeof(*ms_callers));
 }
 
 /* The caller holds the placer's lock, or is the only thread. */
-static void add(struct table *table, uint64_t key, struct ms_object *object, unsigned int through)
+static void add(struct ms_table *table, uint64_t key, struct ms_object *object,
+                unsigned int through)
 {
-    struct entry *entry = slot_of(table, key);
+    unsigned int slot = ms_first_slot(key);
+    struct ms_entry *entry;
 
-    if (entry->key || table->count >= SLOTS / 4 * 3)
+    if (ms_find(table, key) || table->count >= MOST_ENTRIES)
         return;
+    while (table->entries[slot].key)
+        slot = (slot + 1) % MS_SLOTS;
+    entry = &table->entries[slot];
     table->count++;
     entry->check = key >> 32;
     entry->object = object;
@@ -121,7 +103,8 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *st
 static void unwind(struct trace *trace, struct ms_call call, unsigned int most)
 {
     *trace = (struct trace){.call = call, .addresses = {call.caller | 1}, .is_located = true};
-    _Unwind_Backtrace(visit_frame, &(struct walk){trace, most});
+    if (UNWINDS_WITHOUT_LOCKS || !ms_placer.shuns_loader)
+        _Unwind_Backtrace(visit_frame, &(struct walk){trace, most});
     trace->count = MS_MAX(trace->count, 1);
 }
 
@@ -143,14 +126,14 @@ static struct ms_site empty_site(enum ms_kind kind)
 static struct ms_object *object_at(const struct ms_site *site, enum ms_kind kind,
                                    struct ms_object *otherwise)
 {
-    const struct entry *entry = find(sites, site->id);
+    const struct ms_entry *entry = ms_find(sites, site->id);
 
     if (!entry && ms_placer.surveys) {
         pthread_mutex_lock(&ms_placer.lock);
-        if (!find(sites, site->id) && sites->count < MOST_SURVEYED)
+        if (!ms_find(sites, site->id) && sites->count < MOST_SURVEYED)
             ms_site_add(site->id, ms_new_object(kind, site));
         pthread_mutex_unlock(&ms_placer.lock);
-        entry = find(sites, site->id);
+        entry = ms_find(sites, site->id);
     }
     if (entry && entry->object)
         ms_note_found(entry->object);
@@ -200,7 +183,7 @@ static struct ms_object *object_of_large(enum ms_kind kind, struct ms_call call)
 }
 
 /* `call` is NULL for the caller of a caller, whose frame is not at hand. */
-static const struct entry *learn_caller(uintptr_t address, const struct ms_call *call)
+static const struct ms_entry *learn_caller(uintptr_t address, const struct ms_call *call)
 {
     struct ms_site site = empty_site(MS_SMALL);
     struct ms_object *object = NULL;
@@ -208,7 +191,7 @@ static const struct entry *learn_caller(uintptr_t address, const struct ms_call 
     struct ms_module module;
     struct trace trace;
 
-    if (!address || callers->count >= SLOTS / 4 * 3 || !ms_enter())
+    if (!address || ms_callers->count >= MOST_ENTRIES || !ms_enter())
         return NULL;
     if (ms_module_at(address, &module)) {
         /* `operator new` and strdup allocate for their callers. */
@@ -223,22 +206,22 @@ static const struct entry *learn_caller(uintptr_t address, const struct ms_call 
         }
     }
     pthread_mutex_lock(&ms_placer.lock);
-    add(callers, address, object, through);
+    add(ms_callers, address, object, through);
     pthread_mutex_unlock(&ms_placer.lock);
     ms_leave();
-    return find(callers, address);
+    return ms_find(ms_callers, address);
 }
 
 static struct ms_object *object_of_small(struct ms_call call)
 {
-    const struct entry *entry = find(callers, call.caller);
+    const struct ms_entry *entry = ms_find(ms_callers, call.caller);
 
     if (!entry)
         entry = learn_caller(call.caller, &call);
     if (entry && entry->through) {
         uintptr_t outer = call.stack[entry->through - 1];
 
-        if (!outer || !(entry = find(callers, outer)))
+        if (!(entry = ms_find(ms_callers, outer)))
             entry = learn_caller(outer, NULL);
     }
     return entry ? entry->object : NULL;

@@ -32,7 +32,7 @@ static bool unused_stack(struct ms_region *region)
 }
 
 /* The main stack grows on demand, and must go on doing so from below what is placed. */
-static bool extend_main_stack(struct ms_region *region)
+static bool extend_main_stack(struct ms_region *region, int protection)
 {
     const struct ms_range *range = region->object->ranges,
                           *end = range + region->object->range_count;
@@ -46,13 +46,18 @@ static bool extend_main_stack(struct ms_region *region)
     depth = MS_MIN(depth, region->length - ms_placer.page);
     region->start += region->length - depth;
     region->offset = MS_STACK_SPAN - (region->length = depth);
-    return MS_NEXT(mmap)(region->start - ms_placer.page, depth + ms_placer.page,
-                         PROT_READ | PROT_WRITE, MS_ANONYMOUS | MAP_FIXED | MAP_GROWSDOWN, -1,
-                         0) != MAP_FAILED;
+    return MS_NEXT(mmap)(region->start - ms_placer.page, depth + ms_placer.page, protection,
+                         MS_ANONYMOUS | MAP_FIXED | MAP_GROWSDOWN, -1, 0) != MAP_FAILED;
 }
 
-/* `routine` is 0 for the main thread. The region's length stays 0 unless it is being surveyed. */
-static void place_stack(uintptr_t routine, struct ms_region *surveyed)
+/* Some programs run code on their stacks. */
+static int stack_protection(void)
+{
+    return MS_WRITABLE | ms_areas_in(__builtin_frame_address(0), 1).protection;
+}
+
+/* `routine` is 0 for the main thread. `kept` stays empty unless the stack is an object. */
+static void place_stack(uintptr_t routine, struct ms_region *kept)
 {
     struct ms_region region = {.object = ms_object_of_stack(routine)};
 
@@ -61,11 +66,17 @@ static void place_stack(uintptr_t routine, struct ms_region *surveyed)
     if (ms_placer.surveys) {
         region.object->extent = MS_STACK_SPAN;
         ms_survey_size(region.object, syscall(SYS_gettid));
-        ms_region_add(&region);
-        *surveyed = region;
-    } else if (routine || extend_main_stack(&region)) {
+    } else {
+        int protection = stack_protection();
+
+        if (!routine && !extend_main_stack(&region, protection))
+            return;
         ms_place_region(&region, NULL);
+        if (protection != MS_WRITABLE)
+            MS_NEXT(mprotect)(region.start, region.length, protection);
     }
+    ms_region_add(&region);
+    *kept = region;
 }
 
 void ms_main_stack_start(void)
@@ -73,15 +84,18 @@ void ms_main_stack_start(void)
     place_stack(0, &(struct ms_region){0});
 }
 
+/* The C library keeps the stack for some later thread, which must not get the planned memory. */
 static void end_thread(void *state)
 {
     const struct ms_region *region = state;
 
-    if (!region->length || !ms_enter())
+    ms_racks_leave();
+    if (!region->length || !ms_enter_regions())
         return;
-    ms_regions_forget(region->start, region->length);
+    ms_map_over(region->start, region->length, stack_protection(),
+                MS_ANONYMOUS | MAP_FIXED | MAP_STACK, -1, 0);
     ms_report("ended %d\n", (int)syscall(SYS_gettid));
-    ms_leave();
+    ms_leave_regions(false);
 }
 
 static void *begin_thread(void *state)

@@ -59,12 +59,26 @@ static bool uses_huge_pages(const struct ms_object *object)
     return false;
 }
 
+/* A library's constructor may have run before the placer's. */
+static const char *obstacle(const struct segment *segment)
+{
+    int protection = ms_areas_in(segment->region.start, segment->region.length).protection;
+
+    /* Its writes would be lost between the copy and the move. */
+    if (!ms_is_only_thread())
+        return "a library has started a thread before main";
+    if (protection == MS_MIXED)
+        return "a library has protected some of its pages before main";
+    return NULL;
+}
+
 static void place(const struct ms_module *module, struct segment *segment, bool huge)
 {
     struct ms_region *region = &segment->region;
 
     for (struct ms_object *object = ms_placer.objects; object; object = object->next) {
         uintptr_t within = module->bias + object->address - (uintptr_t)region->start;
+        const char *cause;
 
         if (object->kind != MS_STATIC || object->site.id != module->id ||
             within >= region->length || uses_huge_pages(object) != huge)
@@ -72,11 +86,12 @@ static void place(const struct ms_module *module, struct segment *segment, bool 
         ms_note_found(object);
         region->object = object;
         region->offset = -within;
-        /* Another thread's writes would be lost between the copy and the move. */
-        if (ms_number_in("/proc/self/status", "", "Threads:") > 1)
-            ms_note_left(object, object->size, "a library has started a thread before main");
-        else
+        if ((cause = obstacle(segment))) {
+            ms_note_left(object, object->size, cause);
+        } else {
             ms_place_region(region, &segment->content);
+            ms_region_add(&(struct ms_region){object, region->start, region->length, 0});
+        }
     }
 }
 
@@ -124,5 +139,6 @@ void ms_statics_start(void)
 
 void ms_statics_end(void)
 {
-    dl_iterate_phdr(at_end, &(unsigned int){0});
+    if (!ms_placer.shuns_loader)
+        dl_iterate_phdr(at_end, &(unsigned int){0});
 }

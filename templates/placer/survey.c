@@ -120,7 +120,9 @@ void ms_survey_end(void)
         for (const struct ms_run *run = object->runs; run; run = run->next)
             ms_survey_touched(&(struct ms_region){object, run->start, run->backed, run->offset});
     }
-    ms_regions_survey();
+    pthread_mutex_lock(&ms_placer.lock);
+    ms_regions_survey(NULL, SIZE_MAX);
+    pthread_mutex_unlock(&ms_placer.lock);
     ms_statics_end();
     ms_report("ended %d\n", (int)getpid());
 }

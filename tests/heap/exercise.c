@@ -12,6 +12,9 @@
 #include <unistd.h>
 
 #define SLOTS 256
+#ifndef LEAST
+#define LEAST 1
+#endif
 
 static long amount;
 static int stop;
@@ -31,7 +34,7 @@ static void *churn(void *seed_value)
 
     for (long step = 0; step < amount && !__atomic_load_n(&stop, __ATOMIC_RELAXED); step++) {
         int slot = rand_r(&seed) % SLOTS, how = rand_r(&seed) % 4;
-        size_t size = 1 + rand_r(&seed) % (1 << rand_r(&seed) % (step % 64 ? 12 : 19));
+        size_t size = LEAST + rand_r(&seed) % (1 << rand_r(&seed) % (step % 64 ? 12 : 19));
         size_t alignment = how == 3 ? (size_t)8 << rand_r(&seed) % 12 : 2 * sizeof(void *);
 
         check(blocks[slot], sizes[slot], slot);

@@ -13,7 +13,7 @@ from memscope.decisions.pages.inventory import take_inventory
 from memscope.decisions.pages.plans import divided, planned_objects, task_table, whole
 from memscope.decisions.pages.survey import Survey
 from memscope.decisions.pages.symbols import Binary
-from tests.harness.builds import ROOT, program, run
+from tests.harness.builds import CROSS, HEAP, ROOT, program, run
 
 OBJECTS = Path(__file__).with_name("objects.c")
 INCLUDE = f"-I{ROOT / 'templates/kmod'}"
@@ -42,8 +42,27 @@ def placer(compiler="cc"):
     return program(*flags, *sources, compiler=compiler)
 
 
+def linked(*words):
+    """A static program that is linked with the placer and the heap, as a task is."""
+    folder = ROOT / "templates/placer"
+    names = re.findall(r"__wrap_(\w+)", run("cc", "-E", "-DMS_LINKED", *folder.glob("*.c")).stdout)
+    flags = ("-static", "-DMS_LINKED", "-Wl,--build-id=none,--eh-frame-hdr")
+    wraps = (f"-Wl,--wrap={name}" for name in sorted(set(names)))
+    return program(*flags, *wraps, *words, *sorted(folder.glob("*.c")), *HEAP)
+
+
 def under(setting, *words, **more):
     return run(*words, env=os.environ | {"LD_PRELOAD": placer(), "MEMSCOPE_PLACEMENT": str(setting), **more})
+
+
+def emulated_survey(compiler, report, *words):
+    variables = (
+        f"LD_PRELOAD={placer(compiler)}",
+        "MEMSCOPE_PLACEMENT=survey",
+        f"MEMSCOPE_HEAP_REPORT={report}",
+    )
+    options = [word for each in variables for word in ("-E", each)]
+    return run(CROSS[compiler], "-L", f"/usr/{compiler.removesuffix('-gcc')}", *options, *words)
 
 
 def read_binary(path):

@@ -19,10 +19,11 @@ from tests.heap.placing import (
     MIB,
     NAMES,
     OBJECTS,
+    emulated_survey,
     halves,
     inventory_of,
+    linked,
     owner_of,
-    placer,
     places_in,
     read_binary,
     under,
@@ -272,18 +273,22 @@ def test_real_programs_give_their_usual_output(line, tmp_path):
 
 
 @pytest.mark.kernels
+@needs_huge_pages
+def test_a_static_program_that_links_it_is_known_by_its_build_and_placed(tmp_path):
+    binary = linked("-g", "-fno-builtin", INCLUDE, OBJECTS)
+    inventory = inventory_of(binary, UNIT)
+    assert "static: table" in {each.name for each in inventory.objects}
+    done = under(all_in_huge(tmp_path / "p.json", inventory, NAMES.values()), binary, UNIT)
+    assert places_in(done.stdout) == dict.fromkeys(NAMES, HUGE), done.stderr
+
+
+@pytest.mark.kernels
 @pytest.mark.parametrize("compiler", CROSS)
 def test_callers_are_told_apart_on_each_instruction_set(compiler, tmp_path):
     binary = program(
         "-g", "-fno-builtin", "-funwind-tables", "-DSTATIC_BYTES=1048576", INCLUDE, OBJECTS, compiler=compiler
     )
-    variables = (
-        f"LD_PRELOAD={placer(compiler)}",
-        "MEMSCOPE_PLACEMENT=survey",
-        f"MEMSCOPE_HEAP_REPORT={tmp_path}/r",
-    )
-    options = [word for each in variables for word in ("-E", each)]
-    done = run(CROSS[compiler], "-L", f"/usr/{compiler.removesuffix('-gcc')}", *options, binary, 64)
+    done = emulated_survey(compiler, tmp_path / "r", binary, 64)
     assert done.returncode == 0, done.stdout + done.stderr
     inventory = take_inventory([Survey((tmp_path / "r").read_text())], read_binary, 4096, 4096)
     for name in ("first", "second", "zeroed", "mapped", "table", "nodes"):
