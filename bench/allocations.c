@@ -1,8 +1,9 @@
 /*
- * allocations WAY: prints the ns of one malloc with its free, for blocks of one size, or with the
- * way "tree" for the nodes of trees. It also has a table, so that a placement has something to
- * place.
+ * allocations WAY [THREADS]: prints the ns of one malloc with its free, for blocks of one size, or
+ * with the way "tree" for the nodes of trees. Each thread does all of the work, from the same
+ * places in the code. It also has a table, so that a placement has something to place.
  */
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,16 +11,19 @@
 #include "seconds.h"
 
 #define TABLE (8 << 20)
-#define LIVE 8
+/* Powers of two. Fewer small blocks would be too few to be listed, and so to be placed. */
+#define LIVE_LARGE 8
+#define LIVE_SMALL 512
 #define PAIRS 4000000
 #define DEPTH 16
 #define TREES 40
+#define MOST_THREADS 64
 
 struct node {
     struct node *left, *right;
 };
 
-static void *volatile live[LIVE];
+static size_t size;
 
 static __attribute__((noinline)) void *wrapper(size_t bytes)
 {
@@ -48,22 +52,35 @@ static void fell(struct node *node)
     free(node);
 }
 
+static void *work(void *nothing)
+{
+    void *volatile live[LIVE_SMALL] = {0};
+    int mask = (size > 1024 ? LIVE_LARGE : LIVE_SMALL) - 1;
+
+    for (int tree = 0; !size && tree < TREES; tree++)
+        fell(grow(DEPTH));
+    for (int pair = 0; size && pair < PAIRS; pair++) {
+        free(live[pair & mask]);
+        live[pair & mask] = wrapper(size);
+    }
+    return nothing;
+}
+
 int main(int count, char **arguments)
 {
-    size_t bytes = count > 1 ? strtoul(arguments[1], NULL, 10) : 0;
+    int workers = count > 2 ? atoi(arguments[2]) : 0;
     char *volatile table = memset(wrapper(TABLE), 1, TABLE);
+    pthread_t threads[MOST_THREADS];
     double start = seconds();
 
-    if (!bytes) {
-        for (int tree = 0; tree < TREES; tree++)
-            fell(grow(DEPTH));
-        printf("%f\n", (seconds() - start) * 1e9 / TREES / (2 << DEPTH));
-        return !table;
-    }
-    for (int pair = 0; pair < PAIRS; pair++) {
-        free(live[pair % LIVE]);
-        live[pair % LIVE] = wrapper(bytes);
-    }
-    printf("%f\n", (seconds() - start) * 1e9 / PAIRS);
+    size = count > 1 ? strtoul(arguments[1], NULL, 10) : 0;
+    for (int i = 0; i < workers; i++)
+        if (i == MOST_THREADS || pthread_create(&threads[i], NULL, work, NULL))
+            return 1;
+    if (!workers)
+        work(NULL);
+    for (int i = 0; i < workers; i++)
+        pthread_join(threads[i], NULL);
+    printf("%f\n", (seconds() - start) * 1e9 / (size ? PAIRS : TREES * (2 << DEPTH)));
     return !table;
 }

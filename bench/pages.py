@@ -30,13 +30,20 @@ _SMALL_MIB, _LARGE_MIB = 258, 1051
 _TIME = "30 s"
 _RECORDS = 'for (1 .. 8) { @a = (); push @a, { name => "n$_", list => [$_, "x" x ($_ % 50)] } for 1 .. 5e4 }'
 _PERL = ("perl", "-e", _RECORDS)
+# The arguments of allocations.c.
+_LOOPS = {
+    "64 B": (64,),
+    "100 kB": (100_000,),
+    "64 B in two threads": (64, 2),
+    "100 kB in two threads": (100_000, 2),
+    "a tree's nodes in two threads": ("tree", 2),
+}
 _MOST_NS, _MOST_FACTOR = 100, 1.03
 
 
 def _compiled(folder: Path, source: Path) -> str:
-    subprocess.run(
-        ["cc", "-O2", "-g", "-Wall", "-Wextra", "-Werror", source, "-o", source.stem], cwd=folder, check=True
-    )
+    flags = ["-O2", "-g", "-pthread", "-Wall", "-Wextra", "-Werror"]
+    subprocess.run(["cc", *flags, source, "-o", source.stem], cwd=folder, check=True)
     return str(folder / source.stem)
 
 
@@ -148,19 +155,39 @@ def _milliseconds(words: Sequence[object], variables: Mapping[str, object]) -> f
 def _placings(library: Path, words: Sequence[object]) -> Iterator[tuple[str, dict[str, object]]]:
     """On base pages, so that no gain hides a cost."""
     inventory, *_ = _surveyed(library, words)
-    largest = next(at for at, each in enumerate(inventory.objects) if each.kind == "heap")
-    yield "a table placed", _placing(library, inventory, [largest], "base")
+    table = next(at for at, each in enumerate(inventory.objects) if each.kind == "heap")
+    if sum(each.kind in ("heap", "small") for each in inventory.objects) < 2:
+        raise RuntimeError(f"the survey of {words} has nothing to place but a table")
+    yield "a table placed", _placing(library, inventory, [table], "base")
     yield "all placed", _placing(library, inventory, range(len(inventory.objects)), "base")
+
+
+def _beside_glibc(
+    words: Sequence[object], variables: Mapping[str, object], pairs: int
+) -> tuple[list[float], list[float]]:
+    return in_turn(partial(_printed, words, variables), partial(_printed, words, {}), pairs)
+
+
+def _tree_rows(library: Path, program: str, pairs: int) -> Iterator[Row]:
+    """The last row has no target. It shows what any preloaded library costs this loop."""
+    words, forward = (program, "tree"), library.with_name("forward.so")
+    for how, variables in _placings(library, words):
+        both = _beside_glibc(words, variables, pairs)
+        yield Row(f"building and freeing trees, {how}", "glibc alone", *both, "ns", most=_MOST_FACTOR)
+    source = Path(__file__).with_name("forward.c")
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-fno-plt", source, "-o", forward], check=True)
+    both = _beside_glibc(words, {"LD_PRELOAD": forward}, pairs)
+    yield Row("the same, with a library that only passes calls on", "glibc alone", *both, "ns")
 
 
 def placer_rows(folder: Path, pairs: int) -> Iterator[Row]:
     library, program = _placer(folder), _compiled(folder, Path(__file__).with_name("allocations.c"))
-    for way, what in ((64, "64 B"), (100_000, "100 kB"), ("tree", "a tree's nodes")):
-        words = (program, way)
-        for how, variables in _placings(library, words):
-            ours, theirs = in_turn(partial(_printed, words, variables), partial(_printed, words, {}), pairs)
+    for what, arguments in _LOOPS.items():
+        for how, variables in _placings(library, words := (program, *arguments)):
+            ours, theirs = _beside_glibc(words, variables, pairs)
             against, limits = f"the limit; glibc takes {median(theirs):.1f}", [_MOST_NS] * pairs
             yield Row(f"malloc and free of {what}, {how}", against, ours, limits, "ns", most=1)
+    yield from _tree_rows(library, program, 5 * pairs)
     for how, variables in _placings(library, _PERL):
         both = in_turn(partial(_milliseconds, _PERL, variables), partial(_milliseconds, _PERL, {}), 5 * pairs)
         yield Row(f"perl building records, {how}", "perl alone", *both, "ms", most=_MOST_FACTOR)
