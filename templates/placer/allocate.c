@@ -35,13 +35,17 @@ static void *cleared(char *payload, size_t dirty)
     const struct ms_run *run;
     bool held;
 
-    if (!is_vast(dirty) || !ms_enter())
+    if (!is_vast(dirty))
         return memset(payload, 0, dirty);
     run = ms_run_of(payload);
     held = ms_hold(run->object);
-    ms_release_block(run, payload, dirty, true);
+    if (ms_enter()) {
+        ms_release_block(run, payload, dirty, true);
+        ms_leave();
+    } else {
+        memset(payload, 0, dirty);
+    }
     ms_release(run->object, held);
-    ms_leave();
     return payload;
 }
 

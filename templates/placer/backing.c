@@ -293,8 +293,9 @@ static struct ms_piece piece_for(const struct ms_region *region, size_t first, s
     return (struct ms_piece){(char *)start, end > start ? end - start : 0};
 }
 
+/* `ends` counts the planned bytes that fill no huge page, and `tally` what was not foreseen. */
 static void place_stretch(const struct ms_region *region, struct ms_range stretch,
-                          const struct ms_content *content, size_t *left)
+                          const struct ms_content *content, size_t *ends, struct ms_tally *tally)
 {
     const struct ms_memory *memory = stretch.memory ? stretch.memory : spare;
     size_t wanted = stretch.end - stretch.start;
@@ -309,24 +310,37 @@ static void place_stretch(const struct ms_region *region, struct ms_range stretc
         if (piece.length && !(content ? move(memory, piece.start, piece.length, content)
                                       : map(memory, piece.start, piece.length)))
             exhausted(region->object, memory, piece.length);
-        *left += wanted - MS_MIN(wanted, piece.length);
+        *ends += wanted - MS_MIN(wanted, piece.length);
     } else if (!piece.length || !take_spare(piece.length)) {
         ms_note_left(region->object, wanted, unforeseen(region->object));
+        tally->left += wanted;
     } else if (!map(spare, piece.start, piece.length)) {
         map(&ordinary, piece.start, piece.length);
         ms_note_left(region->object, wanted, unforeseen(region->object));
-    } else if (piece.length < wanted) {
-        ms_note_left(region->object, wanted - piece.length, NULL);
+        tally->left += wanted;
+    } else {
+        tally->spared += piece.length;
+        *ends += wanted - MS_MIN(wanted, piece.length);
     }
 }
 
-void ms_place_region(const struct ms_region *region, const struct ms_content *content)
+void ms_take_back(struct ms_tally tally, size_t length)
+{
+    if (tally.left && length)
+        ms_note_not_left(MS_MIN(tally.left, length));
+    else
+        __atomic_add_fetch(&spare_bytes, MS_MIN(tally.spared, length), __ATOMIC_RELAXED);
+}
+
+struct ms_tally ms_place_region(const struct ms_region *region, const struct ms_content *content,
+                                size_t earlier)
 {
     struct ms_object *object = region->object;
     /* The region of static data is its whole segment, and its offsets may start below 0. */
     size_t first = content ? 0 : region->offset;
     size_t last = content ? object->size : region->offset + region->length;
-    size_t planned = 0, left = 0;
+    size_t planned = earlier, ends = 0;
+    struct ms_tally tally = {0};
 
     /* Huge pages come second, so that a neighbour's base page splits none. */
     for (int huge = 0; huge <= 1; huge++) {
@@ -337,11 +351,14 @@ void ms_place_region(const struct ms_region *region, const struct ms_content *co
             at = stretch.end = MS_MIN(stretch.end, last);
             if ((!stretch.memory || stretch.memory->huge) != huge)
                 continue;
-            place_stretch(region, stretch, content, &left);
+            place_stretch(region, stretch, content, &ends, &tally);
             if (stretch.memory && !ms_is_ordinary(stretch.memory))
                 planned += stretch.end - stretch.start;
         }
     }
-    if (left)
-        ms_note_left(object, left, left > planned / 2 ? "they fill no huge page" : NULL);
+    if (ends)
+        ms_note_left(object, ends,
+                     ends > (planned + tally.spared) / 2 ? "they fill no huge page" : NULL);
+    tally.left += ends;
+    return tally;
 }

@@ -6,7 +6,8 @@
 void ms_place_mapping(struct ms_region *region, size_t whole)
 {
     if (ms_region_add_mapping(region, whole))
-        ms_place_region(region, NULL);
+        *ms_tally_before(region->start + region->length) =
+            ms_place_region(region, NULL, whole - region->length);
     else if (!ms_placer.surveys)
         ms_note_left(region->object, region->length, "the program has too many mappings");
 }

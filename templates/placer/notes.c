@@ -108,6 +108,12 @@ void ms_note_left(struct ms_object *object, size_t bytes, const char *cause)
             cause);
 }
 
+/* The agent adds the lines up. */
+void ms_note_not_left(size_t bytes)
+{
+    ms_report("left -%zu\n", bytes);
+}
+
 void ms_note_rebuilt(const char *program)
 {
     ms_report("rebuilt %s\n", program);

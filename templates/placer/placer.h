@@ -172,7 +172,8 @@ extern struct ms_placer {
     /* It was forked beside other threads, whose locks in the loader are never released. */
     bool shuns_loader;
     uint64_t program;
-    pid_t process; /* 0 once it has ended */
+    pid_t process;        /* 0 once it has ended */
+    unsigned int threads; /* the main one, and those from pthread_create that have not ended */
     size_t page, huge_page;
     size_t granule; /* arenas are aligned to this, in a survey and under any plan */
     struct ms_object *objects;
@@ -187,7 +188,8 @@ extern MS_THREAD_LOCAL bool ms_forking; /* this thread holds every lock */
 void ms_start(void);
 /*
  * False if the call is to go straight on. Otherwise the caller ends with ms_leave, and until then
- * the thread takes no signal and is not cancelled.
+ * the thread takes no signal and is not cancelled. So an object's lock is taken before this, since
+ * a collector may have stopped its holder, and wait for this thread to take the same signal.
  */
 bool ms_enter(void);
 void ms_leave(void);
@@ -205,6 +207,7 @@ void ms_notes_forked(void);
 void ms_note_missing(const char *words);
 void ms_note_found(struct ms_object *object);
 void ms_note_left(struct ms_object *object, size_t bytes, const char *cause);
+void ms_note_not_left(size_t bytes);
 void ms_note_rebuilt(const char *program);
 
 /* json.c. A value is the address of its first character, and an entry of a table is its key. */
@@ -254,8 +257,15 @@ struct ms_content {
     const char *file_end; /* below this, a file holds it */
     int protection;
 };
-/* Without `content`, nothing in it is kept. */
-void ms_place_region(const struct ms_region *region, const struct ms_content *content);
+/* The bytes that were told of as unplaced, and those that were taken from the spare. */
+struct ms_tally {
+    size_t left, spared;
+};
+/* Without `content`, nothing in it is kept. Its mapping may have `earlier` bytes before it. */
+struct ms_tally ms_place_region(const struct ms_region *region, const struct ms_content *content,
+                                size_t earlier);
+/* The last `length` bytes of what was tallied are given up, to be placed anew. */
+void ms_take_back(struct ms_tally tally, size_t length);
 
 /* arenas.c */
 #define MS_GRANULE_BITS 21
@@ -288,6 +298,8 @@ bool ms_enter_regions(void);
 void ms_leave_regions(bool failed);
 /* The caller of the others holds that lock. This sets the offset; false if there are too many. */
 bool ms_region_add_mapping(struct ms_region *region, size_t whole);
+/* Of the last placing in the region that ends there; NULL if none does. */
+struct ms_tally *ms_tally_before(const char *end);
 void ms_regions_forget(char *start, size_t length);
 void ms_regions_abandon(char *start, size_t length);
 void ms_regions_move(char *start, size_t length, char *target);

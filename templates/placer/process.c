@@ -8,11 +8,17 @@
 #include <string.h>
 #include <unistd.h>
 
-struct ms_placer ms_placer = {.lock = PTHREAD_MUTEX_INITIALIZER};
+struct ms_placer ms_placer = {.threads = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
 MS_THREAD_LOCAL bool ms_inside, ms_forking;
 
+#define ENDING_THREAD_US 20000
+#define GLANCE_US 100
+
 static bool started;
-static bool forks_alone;
+/* Its holder also holds the objects from `held_for_fork` on. A lone thread takes none of these. */
+static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ms_object *held_for_fork;
+static bool forks_alone, holds_fork_lock;
 /* The parent of a fork waits here until its child has huge pages of its own. */
 static int fork_pipe[2];
 /* What ms_leave puts back. */
@@ -69,30 +75,58 @@ struct ms_object *ms_new_object(enum ms_kind kind, const struct ms_site *site)
     return object;
 }
 
+/* The kernel counts a thread for a moment after it is joined, and also those that came another way.
+ */
 bool ms_is_only_thread(void)
 {
-    return __libc_single_threaded || ms_number_in("/proc/self/status", "", "Threads:") == 1;
+    if (__libc_single_threaded)
+        return true;
+    for (unsigned int waited = 0; waited < ENDING_THREAD_US; waited += GLANCE_US) {
+        if (__atomic_load_n(&ms_placer.threads, __ATOMIC_RELAXED) > 1)
+            return false;
+        if (ms_number_in("/proc/self/status", "", "Threads:") <= 1)
+            return true;
+        usleep(GLANCE_US);
+    }
+    return false;
+}
+
+static void hold_new_objects(void)
+{
+    struct ms_object *newest = __atomic_load_n(&ms_placer.objects, __ATOMIC_ACQUIRE);
+
+    for (struct ms_object *object = newest; object != held_for_fork; object = object->next)
+        pthread_mutex_lock(&object->lock);
+    held_for_fork = newest;
 }
 
 static void before_fork(void)
 {
-    if (!(ms_forking = ms_enter()))
+    if (ms_inside)
         return;
-    pthread_mutex_lock(&ms_placer.lock);
+    if (!__libc_single_threaded) {
+        pthread_mutex_lock(&fork_lock);
+        holds_fork_lock = true;
+        hold_new_objects();
+    }
+    ms_forking = ms_enter_regions();
+    if (holds_fork_lock)
+        hold_new_objects();
     forks_alone = ms_is_only_thread();
-    for (struct ms_object *object = ms_placer.objects; object; object = object->next)
-        pthread_mutex_lock(&object->lock);
     if (!ms_holds_huge_pages || pipe2(fork_pipe, O_CLOEXEC))
         fork_pipe[0] = -1;
 }
 
 static void release_all(void)
 {
-    for (struct ms_object *object = ms_placer.objects; object; object = object->next)
-        pthread_mutex_unlock(&object->lock);
-    pthread_mutex_unlock(&ms_placer.lock);
+    for (; held_for_fork; held_for_fork = held_for_fork->next)
+        pthread_mutex_unlock(&held_for_fork->lock);
+    if (holds_fork_lock) {
+        holds_fork_lock = false;
+        pthread_mutex_unlock(&fork_lock);
+    }
     ms_forking = false;
-    ms_leave();
+    ms_leave_regions(false);
 }
 
 static void in_parent(void)
@@ -117,6 +151,7 @@ static void in_child(void)
     if (!ms_forking)
         return;
     ms_placer.process = getpid();
+    ms_placer.threads = 1;
     ms_placer.shuns_loader |= !forks_alone;
     if (ms_holds_huge_pages)
         ms_unshare_huge_pages();

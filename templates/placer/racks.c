@@ -157,7 +157,7 @@ void ms_racks_gather(struct ms_arena *arena)
                         ? TAKEN
                         : __atomic_exchange_n(&stripe->state, TAKEN, __ATOMIC_ACQUIRE);
 
-        if (state == IDLE || stripe == being_filled)
+        if (state == IDLE || stripe == being_filled || (state == USED && i + 1 == number))
             empty(object, stripe);
         if (state != TAKEN)
             __atomic_store_n(&stripe->state, IDLE, __ATOMIC_RELEASE);

@@ -12,6 +12,7 @@
 /* In the order of their offsets. */
 static struct entry {
     struct ms_region region;
+    struct ms_tally tally;
     bool is_abandoned; /* unmapped by the program, and part of a reserved page that is in use */
 } *entries;
 static unsigned int count, room;
@@ -116,10 +117,12 @@ static void split_at(char *address)
 {
     for (unsigned int i = 0; i < count; i++) {
         struct ms_region *region = &entries[i].region;
-        struct entry rest = {part_of(region, address, region->length), entries[i].is_abandoned};
+        struct entry rest = {.region = part_of(region, address, region->length),
+                             .is_abandoned = entries[i].is_abandoned};
 
         if (address > region->start && rest.region.length) {
             region->length -= rest.region.length;
+            entries[i].tally = (struct ms_tally){0};
             insert(rest);
         }
     }
@@ -174,6 +177,14 @@ void ms_regions_survey(char *start, size_t length)
         if (part.length)
             ms_survey_touched(&part);
     }
+}
+
+struct ms_tally *ms_tally_before(const char *end)
+{
+    for (struct entry *each = entries; each < entries + count; each++)
+        if (each->region.start + each->region.length == end)
+            return &each->tally;
+    return NULL;
 }
 
 struct ms_object *ms_owner_within(char *start, size_t length, bool even_abandoned)

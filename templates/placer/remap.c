@@ -104,6 +104,7 @@ static bool grow(struct request *request, int protection)
     struct ms_area last = {request->start + kept, request->before - kept, .protection = protection};
     struct ms_region new = {.object = request->object, .length = request->after - kept};
     int flags = MS_ANONYMOUS | MAP_FIXED | (new.object->overcommits ? MAP_NORESERVE : 0);
+    const struct ms_tally *tally;
     char *copy = NULL;
 
     if (!claim_target(request, kept))
@@ -113,6 +114,8 @@ static bool grow(struct request *request, int protection)
         MS_NEXT(munmap)(moves ? request->target : new.start, moves ? request->after : new.length);
         return false;
     }
+    if ((tally = ms_tally_before(request->start + request->before)))
+        ms_take_back(*tally, last.length);
     if (last.length)
         take_out(request, &last, copy = ms_zeroed(last.length));
     if (moves && kept)

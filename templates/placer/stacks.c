@@ -71,7 +71,7 @@ static void place_stack(uintptr_t routine, struct ms_region *kept)
 
         if (!routine && !extend_main_stack(&region, protection))
             return;
-        ms_place_region(&region, NULL);
+        ms_place_region(&region, NULL, 0);
         if (protection != MS_WRITABLE)
             MS_NEXT(mprotect)(region.start, region.length, protection);
     }
@@ -90,6 +90,7 @@ static void end_thread(void *state)
     const struct ms_region *region = state;
 
     ms_racks_leave();
+    __atomic_sub_fetch(&ms_placer.threads, 1, __ATOMIC_RELAXED);
     if (!region->length || !ms_enter_regions())
         return;
     ms_map_over(region->start, region->length, stack_protection(),
@@ -132,7 +133,10 @@ int MS_OURS(pthread_create)(pthread_t *thread, const pthread_attr_t *attributes,
     if (attributes)
         pthread_attr_getstack(attributes, &low, &size);
     *launch = (struct launch){routine, argument, low && (uintptr_t)low + size};
-    if ((error = MS_NEXT(pthread_create)(thread, attributes, begin_thread, launch)))
+    __atomic_add_fetch(&ms_placer.threads, 1, __ATOMIC_RELAXED);
+    if ((error = MS_NEXT(pthread_create)(thread, attributes, begin_thread, launch))) {
+        __atomic_sub_fetch(&ms_placer.threads, 1, __ATOMIC_RELAXED);
         MS_NEXT(free)(launch);
+    }
     return error;
 }

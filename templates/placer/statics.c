@@ -89,7 +89,7 @@ static void place(const struct ms_module *module, struct segment *segment, bool 
         if ((cause = obstacle(segment))) {
             ms_note_left(object, object->size, cause);
         } else {
-            ms_place_region(region, &segment->content);
+            ms_place_region(region, &segment->content, 0);
             ms_region_add(&(struct ms_region){object, region->start, region->length, 0});
         }
     }

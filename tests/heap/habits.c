@@ -279,6 +279,32 @@ static void passing(void)
     }
 }
 
+/* One thread frees 4 MiB of small blocks, and then takes as much in larger ones. */
+static void *change_sizes(void *nothing)
+{
+    make_and_free_links(nothing);
+    for (volatile int count = 0; count < 1000; count++)
+        block(4000);
+    return nothing;
+}
+
+static void phases(void)
+{
+    in_a_thread(change_sizes);
+}
+
+static void creeping(void)
+{
+    const size_t step = MIB / 8;
+    char *start = mapping(2 * MIB);
+
+    for (size_t bytes = 2 * MIB; bytes < 6 * MIB + step; bytes += step) {
+        assert((start = mremap(start, bytes, bytes + step, MREMAP_MAYMOVE)) != MAP_FAILED);
+        assert(start[bytes - 1] == 1);
+        memset(start + bytes, 1, step);
+    }
+}
+
 /* With a detail, it ends in that way before it has its block. */
 static void ending(void)
 {
@@ -324,7 +350,7 @@ int main(int count, char **words)
                 {"stacks", stacks},   {"executable", executable}, {"sparse", sparse},
                 {"limited", limited}, {"paged", paged},           {"guard", guard},
                 {"data", data},       {"twice", twice},           {"ending", ending},
-                {"passing", passing}};
+                {"passing", passing}, {"phases", phases},         {"creeping", creeping}};
 
     detail = count > 2 ? words[2] : NULL;
     for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++)

@@ -109,6 +109,29 @@ def test_small_blocks_that_one_thread_has_freed_serve_the_others():
     assert 4000_000 < links.span < 2 * 4 * MIB * 9 / 8
 
 
+def test_small_blocks_that_a_thread_has_freed_serve_its_larger_ones():
+    (links,) = (each for each in listed("phases").objects if each.kind == "small")
+    assert 4000_000 < links.span < 5 * MIB
+
+
+def unplaced(placement, way):
+    """As the agent adds it up."""
+    report = placement.with_name("report")
+    assert under(placement, habits(), way, MEMSCOPE_HEAP_REPORT=str(report)).returncode == 0
+    return sum(int(line.split()[1]) for line in report.read_text().splitlines() if line.startswith("left "))
+
+
+@needs_huge_pages
+def test_of_a_mapping_that_grows_in_small_steps_only_the_end_counts_as_unplaced(tmp_path):
+    memories = {whole((inventory := listed("creeping")).objects, owner_of(inventory, "mapping")): "huge"}
+    assert unplaced(write_placement(tmp_path / "p.json", inventory, memories), "creeping") == MIB // 8
+
+
+def test_a_mapping_that_grows_in_small_steps_takes_its_size_of_the_spare(tmp_path):
+    spare = Spare(memory="base", size=6 * MIB + MIB // 8)
+    assert unplaced(write_placement(tmp_path / "p.json", listed("paged"), {}, spare=spare), "creeping") == 0
+
+
 def test_a_double_free_in_a_thread_aborts(tmp_path):
     done = under(all_placed(tmp_path, listed("twice")), habits(), "twice", "yes")
     assert done.returncode == -signal.SIGABRT
