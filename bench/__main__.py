@@ -31,7 +31,6 @@ _SECTIONS = {
     "explain": explaining.rows,
     "cure": explaining.cure_rows,
     "pages": pages.planted_rows,
-    "pages-gain": pages.gain_rows,
     "pages-scale": pages.scale_rows,
     "placer": pages.placer_rows,
 }

@@ -21,13 +21,12 @@ from memscope.decisions.pages.symbols import Binary
 from memscope.resources import shipped
 
 _PLANTED = Path(__file__).parents[1] / "docs/examples/planted.c"
-_MIB, _HOT_MIB = 1 << 20, 64
-# The first count keeps a profile short. With the second, misses outweigh the page faults.
-_FEW_STEPS, _MANY_STEPS = 4_000_000, 40_000_000
-# The planted program's objects come to 3.875 times its argument, and 24 MiB.
-_SMALL_MIB, _LARGE_MIB = 258, 1051
-# A quarter of the default, which makes the check both shorter and harder.
-_TIME = "30 s"
+_MIB, _HOT_MIB = 1 << 20, 32
+# The planted program's objects come to 3.875 times its argument, and 8 MiB.
+_SMALL_MIB, _LARGE_MIB, _STEPS_A_MIB = 262, 1055, 16_000
+# Half of the default, which makes the check both shorter and harder.
+_TIME = "60 s"
+_UNCLEAR = 3
 _RECORDS = 'for (1 .. 8) { @a = (); push @a, { name => "n$_", list => [$_, "x" x ($_ % 50)] } for 1 .. 5e4 }'
 _PERL = ("perl", "-e", _RECORDS)
 # The arguments of allocations.c.
@@ -50,10 +49,10 @@ def _compiled(folder: Path, source: Path) -> str:
 def _pages(folder: Path, *words: object) -> tuple[dict[str, Any], float]:
     """Its answer, and its seconds."""
     began, command = time.monotonic(), [sys.executable, "-m", "memscope", "pages", "--json", *map(str, words)]
-    printed = subprocess.check_output(
-        command, cwd=folder, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    return json.loads(printed), time.monotonic() - began
+    done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode not in (0, _UNCLEAR):
+        raise RuntimeError(done.stderr)
+    return json.loads(done.stdout), time.monotonic() - began
 
 
 def _cost(words: Sequence[object], variables: Mapping[str, object]) -> tuple[float, float, bytes]:
@@ -68,46 +67,36 @@ def _cost(words: Sequence[object], variables: Mapping[str, object]) -> tuple[flo
     return time.monotonic() - began, usage.ru_maxrss / 1024, output
 
 
-def _share_row(folder: Path, answer: Mapping[str, Any], planted: str, pairs: int) -> Row:
-    """Outside memscope, on runs that are long enough for the misses to outweigh the page faults."""
-    placed, words = folder / answer["placement"], (planted, _HOT_MIB, _MANY_STEPS)
-    library = {"LD_PRELOAD": folder / answer["library"]}
+def _saved(folder: Path, answer: Mapping[str, Any], planted: str, turn: int) -> tuple[float, float]:
+    """The ms that its placement saves on a fresh run outside memscope, and that huge pages for all save."""
+    placed, library = folder / answer["placement"], {"LD_PRELOAD": folder / answer["library"]}
     ways = [
         {},
         *(library | {"MEMSCOPE_PLACEMENT": each} for each in (placed, placed.parent / "trials/all.json")),
     ]
-    saved: tuple[list[float], list[float]] = ([], [])
-    for turn in range(pairs):
-        runs = {at: _cost(words, ways[at]) for at in (each % 3 for each in range(turn, turn + 3))}
-        if len({output for *_, output in runs.values()}) > 1:
-            raise RuntimeError("a placement has changed the program's output")
-        for side in (0, 1):
-            saved[side].append(1000 * (runs[0][0] - runs[side + 1][0]))
-    return Row("time saved by huge pages for a quarter", "for all", *saved, "ms", least=0.8)
+    runs = {at: _cost([planted], ways[at]) for at in (each % 3 for each in range(turn, turn + 3))}
+    if len({output for *_, output in runs.values()}) > 1:
+        raise RuntimeError("a placement has changed the program's output")
+    return 1000 * (runs[0][0] - runs[1][0]), 1000 * (runs[0][0] - runs[2][0])
 
 
 def planted_rows(folder: Path, pairs: int) -> Iterator[Row]:
-    planted, runs = _compiled(folder, _PLANTED), 2 * pairs
-    answers, seconds = zip(
-        *(_pages(folder, "--time", _TIME, "--", planted, _HOT_MIB, _FEW_STEPS) for _ in range(runs)),
-        strict=True,
-    )
-    for answer, length in zip(answers, seconds, strict=True):
+    planted, runs, hits = _compiled(folder, _PLANTED), 2 * pairs, 0
+    seconds, saved = [], []
+    for turn in range(runs):
+        answer, length = _pages(folder, "--time", _TIME, "--", planted)
         gains = [
             (each["size"] // _MIB, round(each["importance"] / answer["time"], 2))
             for each in answer["objects"]
         ]
         print(f"{length:.0f} s: {gains}, {answer['confirmed']}", file=sys.stderr)
-    hits = sum(each["objects"][0]["size"] == _HOT_MIB * _MIB for each in answers)
+        hits += answer["objects"][0]["size"] == _HOT_MIB * _MIB
+        seconds.append(length)
+        saved.append(_saved(folder, answer, planted, turn))
     yield Row("pages: the planted object comes first", "its runs", [hits], [runs], "runs", least=0.9)
     yield Row(f"pages: the longest of {runs} runs", "its limit", [max(seconds)], [120], "s", most=1)
-
-
-def gain_rows(folder: Path, pairs: int) -> Iterator[Row]:
-    planted = _compiled(folder, _PLANTED)
-    yield _share_row(
-        folder, _pages(folder, "--time", _TIME, "--", planted, _HOT_MIB, _FEW_STEPS)[0], planted, pairs
-    )
+    quarter, everything = zip(*saved, strict=True)
+    yield Row("time saved by huge pages for a quarter", "for all", quarter, everything, "ms", least=0.8)
 
 
 def _placer(folder: Path) -> Path:
@@ -198,7 +187,7 @@ def scale_rows(folder: Path, _pairs: int) -> Iterator[Row]:
     planted, library = _compiled(folder, _PLANTED), _placer(folder)
     figures = []
     for mib in (_SMALL_MIB, _LARGE_MIB):
-        words = (planted, mib, _FEW_STEPS * mib // _HOT_MIB // 4)
+        words = (planted, mib, _STEPS_A_MIB * mib)
         _, own, _output = _cost(words, {})
         inventory, listing, surveying = _surveyed(library, words)
         trial, trying, _output = _cost(

@@ -13,7 +13,7 @@
 #define CACHED_WORDS 2048
 #define CACHED_USES 4
 
-static char archive[24 << 20];
+static char archive[8 << 20];
 
 static __attribute__((noinline)) void *filled(size_t bytes)
 {
@@ -26,8 +26,8 @@ static __attribute__((noinline)) void *filled(size_t bytes)
 
 int main(int count, char **arguments)
 {
-    size_t bytes = (count > 1 ? strtoul(arguments[1], NULL, 10) : 64) << 20;
-    long steps = count > 2 ? atol(arguments[2]) : 4000000;
+    size_t bytes = (count > 1 ? strtoul(arguments[1], NULL, 10) : 32) << 20;
+    long steps = count > 2 ? atol(arguments[2]) : 32000000;
     uint64_t *cached = filled(bytes * 9 / 8);
     uint64_t *missed = filled(bytes);
     char *idle = filled(bytes * 5 / 4);

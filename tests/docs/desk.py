@@ -23,7 +23,6 @@ REPLACEMENTS = {
     # Placeholders.
     r" \[FILE\]": "",
     r"(?<=--device-tree )FILE": "system.dtb",
-    r"(?<=worst-case )FILE": "slowdown",
     r"\bFILE\b": "fig4",
     r"(?<=setup )(P|NAME)\b": "qemu-arm64",
     r"(?<=load )P\b": "zcu102 --ssh root@board",

@@ -159,7 +159,7 @@ def test_traced_interrupts_are_those_of_the_jobs_own_time(observed):
     counts = found["job_interrupts"]
     assert np.nansum(counts) <= interrupts_so_far() - before
     # A short job has the timer's interrupt that woke it, and a long one some ticks too.
-    assert np.nanmedian(counts) == 1 and np.nanmin(counts[found["response"] > 22 * MS]) >= 3
+    assert np.nanmedian(counts) == 1 and np.nanmin(counts[found["response"] > 15 * MS]) >= 3
     assert 0 < np.nanmedian(found["job_interrupt_time"]) < np.median(found["response"]) / 2
 
 
