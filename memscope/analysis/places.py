@@ -78,9 +78,9 @@ class Places:
         pairs = [np.empty((0, 2), np.int64)]
         for (own, left), (others, right) in product(mine._by_set(shared), other._by_set(shared)):
             keys = [name for name in own if name in others]
-            sides = mine._table(left, keys), other._table(right, keys)
-            merged = pd.merge(*sides, on=list(range(len(keys) + 1)), suffixes=(" left", " right"))
-            pairs.append(merged[["row left", "row right"]].to_numpy(np.int64))
+            columns = [np.concatenate([mine.at[name][left], other.at[name][right]]) for name in keys]
+            ours, theirs = _equal_pairs(*np.split(_ranks(columns, len(left) + len(right)), [len(left)]))
+            pairs.append(np.column_stack([left[ours], right[theirs]]))
         left, right = np.concatenate(pairs).T
         joined, other = mine.take(left), other.take(right)
         for name, labels in other.labels.items():
@@ -89,14 +89,10 @@ class Places:
 
     def _by_set(self, names: Sequence[str]) -> Iterator[tuple[list[str], Indices]]:
         """The rows that have a value in the same ones of these dimensions, with those dimensions."""
-        has = np.column_stack([np.ones(len(self), bool), *(self.at[name] != ANY for name in names)])
-        for rows in pd.DataFrame(has).groupby(list(range(has.shape[1]))).indices.values():
-            yield [name for name, held in zip(names, has[rows[0], 1:], strict=True) if held], np.asarray(rows)
-
-    def _table(self, rows: Indices, names: Sequence[str]) -> pd.DataFrame:
-        """Its first column is all 0, so that two tables without any dimension still have a key."""
-        columns = [np.zeros_like(rows), *(self.at[name][rows] for name in names)]
-        return pd.DataFrame(np.column_stack(columns)).assign(row=rows)
+        sets = _ranks([(self.at[name] != ANY).astype(np.int64) for name in names], len(self))
+        for rank in range(sets.max(initial=-1) + 1):
+            rows = np.flatnonzero(sets == rank)
+            yield [name for name in names if self.at[name][rows[0]] != ANY], rows
 
     def keys(self) -> Iterator[dict[str, Coordinate | None]]:
         """Each point's values; None where it holds for all."""
@@ -105,3 +101,19 @@ class Places:
         ]
         for _, *values in zip(range(len(self)), *columns, strict=True):
             yield dict(zip(self.labels, values, strict=True))
+
+
+def _ranks(columns: Sequence[Indices], length: int) -> Indices:
+    """Each row's rank among the distinct rows of these columns, which hold no negative number."""
+    ranks = np.zeros(length, np.int64)
+    for column in columns:
+        ranks = pd.factorize(ranks * (column.max(initial=0) + 1) + column, sort=True)[0]
+    return ranks
+
+
+def _equal_pairs(left: Indices, right: Indices) -> tuple[Indices, Indices]:
+    """The two positions of each pair of equal numbers. `pd.merge` takes milliseconds for even a few."""
+    order = np.argsort(right, kind="stable")
+    first = np.searchsorted(right[order], left)
+    counts = np.searchsorted(right[order], left, side="right") - first
+    return np.repeat(np.arange(len(left)), counts), order[stretches(first, counts)]
