@@ -94,7 +94,7 @@ class Shape:
 
     def lacks(self, name: str, spelling: str) -> BadValueError:
         """The error for a value that `find` does not find."""
-        kind = LackingError if self.keys[name].declared.by_machine else BadValueError
+        kind = LackingError if self.keys[name].declared.may_lack(spelling) else BadValueError
         known = dict.fromkeys(str(value) for value in self.coordinates[name])
         hint = ' "all" means the most that a machine has.' if name == "stressors" else ""
         choice = suggest(spelling if spelling[:1].isalpha() else "", known)

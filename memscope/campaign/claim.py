@@ -48,7 +48,7 @@ class Claim(Table):
                 "Add its `source`, or limit it with where = { platform = … }.",
                 "hardware",
             )
-        if not all(map(_words, self.hardware)):
+        if not all(_phrase(name).strip() for name in self.hardware):
             raise BadValueError("this names no board or CPU", 'Write it like "Jetson TX2".', "hardware")
         if self.counts_deadlines and self.statistic not in ("mean", "min", "max"):
             raise BadValueError(
@@ -120,7 +120,7 @@ class Claim(Table):
 
     def is_for(self, names: Iterable[str]) -> bool:
         """Whether a machine that goes by these names is its `hardware`, or it names none."""
-        found = (_words(wanted) <= _words(name) for name in names for wanted in self.hardware)
+        found = (_phrase(wanted) in _phrase(name) for name in names for wanted in self.hardware)
         return not self.hardware or any(found)
 
     def why_not_judged(self, platform: str, experiments: Collection[str]) -> str:
@@ -131,9 +131,13 @@ class Claim(Table):
         return next((f'the experiment "{name}" was left out' for name in absent), "")
 
 
-def _words(name: str) -> set[str]:
-    """So that "Core i7-3820" is in "Intel(R) Core(TM) i7-3820 CPU", and not in an i7-3820QM's name."""
-    return set(re.findall(r"[^\W_]+", name.casefold()))
+def _phrase(name: str) -> str:
+    """Its words, each between blanks, so that one phrase is in another only whole and in order.
+
+    "Xeon E5-2666" is in "Intel(R) Xeon(R) CPU E5-2666 v3", and "Jetson Nano" is not in "Jetson Orin Nano".
+    """
+    words = re.findall(r"[^\W_]+", re.sub(r"\((?:r|tm)\)|\bcpu\b", " ", name.casefold()))
+    return f" {' '.join(words)} "
 
 
 def experiment_of(term: Term) -> str:

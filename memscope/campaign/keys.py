@@ -92,6 +92,16 @@ class Key:
             return None if text.endswith("%") else parse_rate(text) / _BYTES_IN_A_MB
         return float(parse_share(text)) if self.is_share else None
 
+    def may_lack(self, text: str) -> bool:
+        """Whether this selection is a value that one machine may have, and another lack."""
+        if not self.by_machine or isinstance(self.parse, InFolder):
+            return False
+        try:
+            self.parse(text)
+        except BadValueError:
+            return False
+        return True
+
     def __get_pydantic_core_schema__(self, _: object, __: GetCoreSchemaHandler) -> core_schema.CoreSchema:
         return core_schema.with_info_plain_validator_function(
             lambda raw, info: self._sweep(raw, info.context)

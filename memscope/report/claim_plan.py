@@ -1,8 +1,8 @@
 """Checks a campaign's claims against its plan, before anything is built or measured."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -16,7 +16,7 @@ from memscope.campaign.suite import has_a_suite
 from memscope.errors import BadValueError, InputError, UnsupportedError
 from memscope.inputs.units import fold
 from memscope.planner.plan import Cell, ExperimentPlan, Plan
-from memscope.report.selecting import check_dimensions, check_selection, check_term, check_variable
+from memscope.report.selecting import check_dimensions, check_one_case, check_selection, check_variable
 from memscope.results.outline import outline_of, variables_of
 from memscope.results.schema import INNER_DIMENSIONS, Coordinate
 
@@ -73,6 +73,25 @@ class _Experiment:
         }
 
 
+@dataclass(frozen=True)
+class _Check:
+    """Of one claim. What the machine lacks for a quotation is only noted, so that it hides no mistake."""
+
+    claim: Claim
+    blame: _Blame
+    lacks: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def of(self, *key: str, tolerated: type[InputError] = UnsupportedError) -> Iterator[None]:
+        try:
+            with self.blame(*key):
+                yield
+        except tolerated as lack:
+            if not self.claim.is_quotation:
+                raise
+            self.lacks.append(lack.cause)
+
+
 def _no_point() -> BadValueError:
     return BadValueError(
         "the claim selects no point: none has all these values at once",
@@ -87,13 +106,15 @@ def check_claims(campaign: Campaign, plan: Plan, platform: str, hardware: Sequen
     experiments = _experiments(plan, campaign.document.path.absolute().parent)
     reasons = []
     for index, claim in enumerate(campaign.claims):
-        reason = claim.why_not_judged(platform, experiments)
-        if claim.is_quotation and claim.is_about_sd_vbs and not has_a_suite(campaign.document):
+        needs_suite = claim.is_quotation and claim.is_about_sd_vbs and not has_a_suite(campaign.document)
+        if not (reason := claim.why_not_judged(platform, experiments)):
+            check = _Check(claim, partial(campaign.document.blame, "claim", index))
+            reason = _obstacle(check, experiments, names_only=needs_suite)
+        if needs_suite:
             reason = "it is about SD-VBS, and no copy of RT-Bench was given as the suite"
         if not claim.is_for(hardware):
             reason = f"the quoted number is for the {' or the '.join(claim.hardware)}"
-        blame = partial(campaign.document.blame, "claim", index)
-        reasons.append(reason or _obstacle(claim, experiments, blame))
+        reasons.append(reason)
     return tuple(reasons)
 
 
@@ -104,50 +125,68 @@ def _experiments(plan: Plan, folder: Path) -> dict[str, _Experiment]:
     }
 
 
-def _obstacle(claim: Claim, experiments: Mapping[str, _Experiment], blame: _Blame) -> str:
-    """What this machine lacks for a quotation. For a user's own claim that is an error."""
+def _obstacle(check: _Check, experiments: Mapping[str, _Experiment], *, names_only: bool) -> str:
+    """What this machine lacks for a quotation. For a user's own claim that is an error.
+
+    `names_only` is for a campaign without its suite, since `with_suite` may add values to any key.
+    """
+    claim = check.claim
     for subject in claim.subjects(experiments):
         read = {term: experiments[experiment_of(term) or subject] for term in claim.holds.terms}
-        is_well_written = False
-        try:
-            _check_names(claim, read, blame)
-            is_well_written = True
-            _check_points(claim, read, blame)
-        except InputError as fault:
-            if claim.is_quotation and (is_well_written or isinstance(fault, UnsupportedError)):
-                return f"on this machine, {fault.cause}"
-            raise
-        if claim.is_quotation and (coincidence := _same_value(read) or _same_points(claim, read)):
-            return f"on this machine, {coincidence}"
-    return ""
+        _check_names(check, read)
+        if names_only:
+            continue
+        _check_values(check, read)
+        if not check.lacks:
+            # Which values occur together depends on the machine.
+            with check.of("holds", tolerated=InputError):
+                _check_points(claim, read)
+        if (
+            claim.is_quotation
+            and not check.lacks
+            and (same := _same_value(read) or _same_points(claim, read))
+        ):
+            check.lacks.append(same)
+    return f"on this machine, {check.lacks[0]}" if check.lacks else ""
 
 
-def _check_names(claim: Claim, read: Mapping[Term, _Experiment], blame: _Blame) -> None:
+def _check_names(check: _Check, read: Mapping[Term, _Experiment]) -> None:
     """Variables, dimensions and units. Other than a sensor's, these are the same on every machine."""
-    with blame("holds"):
-        for term, experiment in read.items():
+    for term, experiment in read.items():
+        with check.of("holds"):
             check_variable(term.name, [experiment.shape])
+        with check.of("holds"):
             check_dimensions(term.selection, [experiment.shape])
-        for comparison in claim.holds.comparisons:
-            _check_units(comparison, read)
-    for choice in claim.where:
-        with blame("where", choice[0]):
+    for comparison in check.claim.holds.comparisons:
+        if all(read[term].shape.offers(term.name) for term in comparison.terms):
+            with check.of("holds"):
+                _check_units(comparison, read)
+    for choice in check.claim.where:
+        with check.of("where", choice[0]):
             check_dimensions((choice,), [each.shape for each in read.values()])
 
 
-def _check_points(claim: Claim, read: Mapping[Term, _Experiment], blame: _Blame) -> None:
-    for choice in claim.where:
-        with blame("where", choice[0]):
-            check_selection((choice,), [each.shape for each in read.values()])
+def _check_values(check: _Check, read: Mapping[Term, _Experiment]) -> None:
+    """Each by itself. A machine may lack a pool or a size, but no case and no access."""
+    for name, spellings in check.claim.where:
+        for spelling in spellings:
+            with check.of("where", name):
+                check_selection(((name, (spelling,)),), [each.shape for each in read.values()])
+    for term, experiment in read.items():
+        for choice in term.selection:
+            with check.of("holds"):
+                check_selection((choice,), [experiment.shape])
+
+
+def _check_points(claim: Claim, read: Mapping[Term, _Experiment]) -> None:
     where = dict(claim.where)
-    with blame("holds"):
-        for term, experiment in read.items():
-            check_term(term, [experiment.shape])
-        values = {term: experiment.free_values(term, where) for term, experiment in read.items()}
-        if not any(experiment.cells(where | dict(term.selection)) for term, experiment in read.items()):
-            raise _no_point()
-        for comparison in claim.holds.comparisons:
-            _check_that_they_meet([values[term] for term in comparison.terms])
+    for term, experiment in read.items():
+        check_one_case(term.selection, [experiment.shape])
+    values = {term: experiment.free_values(term, where) for term, experiment in read.items()}
+    if not any(experiment.cells(where | dict(term.selection)) for term, experiment in read.items()):
+        raise _no_point()
+    for comparison in claim.holds.comparisons:
+        _check_that_they_meet([values[term] for term in comparison.terms])
 
 
 def _same_points(claim: Claim, read: Mapping[Term, _Experiment]) -> str:

@@ -58,7 +58,7 @@ def by_platform(judgements: Sequence[Judgement]) -> dict[str, list[Judgement]]:
 
 
 def claim_lines(judgements: Sequence[Judgement]) -> Iterator[str]:
-    """For a terminal. Claims that all go unjudged for one reason share a line."""
+    """For a terminal. Claims that all go unjudged for one reason share a line, as unjudged quotations do."""
     for heading, own in by_platform(judgements).items():
         if len(own) > 1 and all(
             (each.verdict, each.reason) == (Verdict.SKIPPED, own[0].reason) for each in own
@@ -66,11 +66,25 @@ def claim_lines(judgements: Sequence[Judgement]) -> Iterator[str]:
             yield f"{heading.removesuffix('.')}: {one_line(own[0].reason, _LONGEST_REASON)}."
             continue
         yield heading
+        unjudged = [each for each in own if _is_an_unjudged_quotation(each)]
+        share_a_line = len(unjudged) > 1
         for each in own:
-            word = verdict_word(each)
-            is_alarm = each.verdict is Verdict.FAILS and not each.claim.is_quotation
-            yield f"  {word.upper() if is_alarm else word}".ljust(len(_INDENT)) + title(each)
-            yield from (_INDENT + line for line in details(each))
+            if not (share_a_line and _is_an_unjudged_quotation(each)):
+                yield from _own_lines(each)
+        if share_a_line:
+            reasons = one_line("; ".join(dict.fromkeys(each.reason for each in unjudged)), _LONGEST_REASON)
+            yield f"  not judged  {len(unjudged):,} quotations: {reasons}."
+
+
+def _is_an_unjudged_quotation(judgement: Judgement) -> bool:
+    return judgement.claim.is_quotation and judgement.verdict is Verdict.SKIPPED
+
+
+def _own_lines(judgement: Judgement) -> Iterator[str]:
+    word, is_quotation = verdict_word(judgement), judgement.claim.is_quotation
+    is_alarm = judgement.verdict is Verdict.FAILS and not is_quotation
+    yield f"  {word.upper() if is_alarm else word}".ljust(len(_INDENT)) + title(judgement)
+    yield from (_INDENT + line for line in details(judgement, named=not is_quotation))
 
 
 def objections(judgements: Sequence[Judgement]) -> Iterator[str]:

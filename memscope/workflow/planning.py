@@ -11,6 +11,7 @@ from memscope.errors import BadValueError, InputError, suggest
 from memscope.inputs.units import fold
 from memscope.inputs.validation import fold_keys
 from memscope.machine.model import Conditions, Machine, Port
+from memscope.machine.origins import is_shipped
 from memscope.machine.platform import Platform, load_platform, shipped_platforms
 from memscope.machine.reserving import missing_pool_remedy
 from memscope.machine.slurm import Slurm, parse_slurm_name
@@ -164,9 +165,17 @@ class Planned:
 
 
 def _hardware_names(platform: Platform, machine: Machine) -> list[str]:
-    """What the machine calls its board and its CPUs, and what the user and each descriptor call it."""
-    descriptions = (str(fold_keys(each.data).get("description", "")) for each in platform.documents)
-    return [machine.model, *{cpu.model for cpu in machine.cpus}, platform.name, *descriptions]
+    """What the machine calls its board and its CPUs, and what the user calls it. An emulator is no board.
+
+    A shipped descriptor names a board, which one that extends it still is. A user's own may name a setting,
+    so there only the last description counts.
+    """
+    if machine.emulated:
+        return []
+    shipped = (each for each in platform.documents if is_shipped(each.path))
+    boards = (str(fold_keys(each.data).get("description", "")) for each in shipped)
+    probed = (machine.model, *{cpu.model for cpu in machine.cpus})
+    return [*probed, platform.name, platform.descriptor.description, *boards]
 
 
 def _advice(platform: Platform, conditions: Conditions | None, pool: str) -> str | None:

@@ -5,6 +5,8 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+import pytest
+
 from memscope.campaign.catalog import shipped_campaigns
 from memscope.campaign.comparison import Number
 from memscope.campaign.reading import read_campaign
@@ -18,9 +20,7 @@ def quotations():
 
 def is_a_number(claim):
     """Or else it is an ordering, which compares two measurements."""
-    return any(
-        each.about or (isinstance(each.right, Number) and each.right.unit) for each in claim.holds.comparisons
-    )
+    return any(isinstance(each.right, Number) for each in claim.holds.comparisons)
 
 
 def test_at_least_25_findings_are_quoted_and_each_is_tried():
@@ -40,3 +40,20 @@ def test_each_quotation_names_its_paper_and_the_place_in_it():
 
 def test_each_quoted_number_names_its_hardware():
     assert [claim.title for _, claim in quotations() if is_a_number(claim) and not claim.hardware] == []
+
+
+@pytest.mark.parametrize(
+    ("model", "look_alike"),
+    [
+        ("NVIDIA Jetson Nano Developer Kit", "NVIDIA Jetson Orin Nano Developer Kit"),
+        ("NVIDIA Jetson AGX Xavier Developer Kit", "NVIDIA Jetson Xavier NX Developer Kit"),
+        ("ARM Juno development board (r0)", "ARM Juno development board (r2)"),
+        ("ARM Juno development board (r0)", "Arm Juno r0, r1 and r2"),
+        ("TI OMAP4 PandaBoard-ES", "TI OMAP4 PandaBoard"),
+        ("Intel(R) Xeon(R) CPU E5-2666 v3 @ 2.90GHz", "Intel(R) Xeon(R) CPU E5-2686 v4 @ 2.30GHz"),
+    ],
+)
+def test_numbers_are_quoted_for_a_papers_machine_and_for_none_with_a_like_name(model, look_alike):
+    numbers = [claim for _, claim in quotations() if claim.hardware]
+    assert any(claim.is_for([model]) for claim in numbers)
+    assert [claim.title for claim in numbers if claim.is_for([look_alike])] == []

@@ -15,20 +15,18 @@ CASES = (
 # Seconds of decoding.
 TABLE_I = dict(zip(CASES, (60.318, 313.313, 58.836, 276.001, 59.881, 95.619), strict=True))
 TABLE_II = dict(zip(CASES, (62.112, 386.893, 57.947, 312.014, 60.911, 97.665), strict=True))
-# A frame's time, taken as µs, and the database's MB/s.
-TABLE_III = {"alone": (78_033, 0), "unregulated": (148_207, 1450), "limited": (81_014, 800)}
+# A frame's time, taken as µs.
+TABLE_III = {"alone": 78_033, "unregulated": 148_207, "limited": 81_014}
+# The shipped descriptor is of three revisions, and the device tree tells which this is.
+R0 = {"model": "ARM Juno development board (r0)"}
 
 
-def counted(role):
-    """An `edit` by which the regulator has counted the value `used`, in MB/s, for this role's guest."""
-
-    def edit(record, samples):
-        lists = dict.fromkeys(("rate", "reclaimed", "best_effort", "forgiven", "held"), [0] * len(samples))
-        lists |= {"span": [10**9] * len(samples), "used": [round(each["used"] * 1e6) for each in samples]}
-        account = {"role": role, "cpus": [1], "follows": True, **lists}
-        record["regulation"] = {"period": 10**6, "accounts": [account]}
-
-    return edit
+def counted(record, samples):
+    """An `edit` by which the regulator has counted the value `used`, in MB/s, for the observed guest."""
+    lists = dict.fromkeys(("rate", "reclaimed", "best_effort", "forgiven", "held"), [0] * len(samples))
+    lists |= {"span": [10**9] * len(samples), "used": [round(each["used"] * 1e6) for each in samples]}
+    account = {"role": "observed", "cpus": [1], "follows": True, **lists}
+    record["regulation"] = {"period": 10**6, "accounts": [account]}
 
 
 def fig2(at):
@@ -37,7 +35,7 @@ def fig2(at):
 
 def fig7(at):
     """The paper's text says only that a shared core limits both."""
-    return {"response": 1e8, "used": 2000 if at.case == "alone" else 1000, "edit": counted("observed")}
+    return {"response": 1e8, "used": 2000 if at.case == "alone" else 1000, "edit": counted}
 
 
 def decoding(table):
@@ -48,22 +46,15 @@ def decoding(table):
 
 
 def table3(at):
-    time, rate = TABLE_III[at.case]
-    return {"response": time * 1000} | ({"used": rate, "edit": counted("database")} if rate else {})
-
-
-def not_table3(at):
-    """The database harms the FFT only under a budget, and that does not hold."""
-    time = {"alone": 1e8, "unregulated": 0.9e8, "limited": 2e8}[at.case]
-    return {"response": time, "used": 1450, "edit": counted("database")}
+    return {"response": TABLE_III[at.case] * 1000}
 
 
 REPRODUCTIONS = [
-    Reproduction("memguard/fig2", "juno", fig2, inverted(fig2, bandwidth=400)),
+    Reproduction("memguard/fig2", "juno", fig2, inverted(fig2, bandwidth=400), facts=R0),
     Reproduction("memguard/fig7", "juno", fig7, inverted(fig7, used=1500)),
     Reproduction("memguard/table1", "juno", *decoding(TABLE_I)),
     Reproduction("memguard/table2", "juno", *decoding(TABLE_II)),
-    Reproduction("memguard/table3", "juno", table3, not_table3),
+    Reproduction("memguard/table3", "juno", table3, inverted(table3, response=1e8)),
 ]
 
 

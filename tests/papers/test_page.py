@@ -61,7 +61,9 @@ def test_one_page_has_each_verdict_and_says_what_was_left_out(study, tmp_path):
     found = rows(page)
     assert [row[0] for row in found] == [*["holds"] * 4, "fails", *["not judged"] * 3]
     _, claimed, measured = found[4]
-    assert re.fullmatch(r"Beside three, it reads 3,188 MB/s\s+MEMSCOPE, a run of its module", claimed)
+    assert re.fullmatch(
+        r"Beside three, it reads 3,188 MB/s\s+MEMSCOPE, an example .*, not the paper", claimed
+    )
     numbers = re.fullmatch(r"(\S+) MB/s \((\S+) to (\S+)\); claimed 3188 MB/s ± 10%\. .*", measured)
     value, low, high = (float(each.replace(",", "")) for each in numbers.groups())
     assert 3950 < low <= value <= high < 4050

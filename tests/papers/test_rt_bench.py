@@ -1,5 +1,5 @@
-"""RT-Bench's findings, and MEMSCOPE's on its benchmarks. Table 4 gives numbers. Of the figures we have only
-what the text says, so those models have that shape."""
+"""RT-Bench's findings, and MEMSCOPE's on its benchmarks. Of the figures we have only what the text says, so
+the models have that shape."""
 
 from functools import cached_property
 
@@ -12,8 +12,11 @@ from tests.papers.rig import Reproduction, inverted
 MB, MS = 10**6, 10**6
 WORKING_SET = {"disparity": 12, "mser": 20, "localization": 1, "tracking": 15, "sift": 100}
 ALONE = {"disparity": 400, "mser": 100, "localization": 200, "tracking": 300, "sift": 900}
-# Against six writers, the text gives disparity's and sift's.
-SLOWDOWN = {"disparity": 8, "mser": 4, "localization": 1.2, "tracking": 1.5, "sift": 3}
+# In Figures 6a and 6b. The text gives disparity's and sift's, and says that they are the greatest.
+SLOWDOWN = {
+    "mix": {"disparity": 2, "mser": 1.5, "localization": 1.1, "tracking": 1.2, "sift": 2},
+    "write": {"disparity": 8, "mser": 2.5, "localization": 1.2, "tracking": 1.5, "sift": 3},
+}
 MISS_RATE = {
     "disparity": (0.3, 0.31),
     "mser": (0.2, 0.4),
@@ -22,8 +25,6 @@ MISS_RATE = {
     "sift": (0.1, 0.11),
 }
 MISSES_IN_A_MILLION = {"disparity": 9000, "mser": 5000, "localization": 100, "tracking": 3000, "sift": 1000}
-# Table 4's means, in ns.
-X86, ARM, ARM_WITH_COUNTERS = 24_570, 30_630, 44_350
 
 
 class WithSdVbs(Reproduction):
@@ -46,8 +47,8 @@ def fig4(at):
 
 
 def times(at):
-    slowdown = SLOWDOWN[benchmark(at)] ** (1 if at.stress_access == "write" else 1 / 3)
-    return {"response": ALONE[benchmark(at)] * MS * (slowdown if at.stressors else 1)}
+    slowdown = SLOWDOWN[at.stress_access][benchmark(at)] if at.stressors else 1
+    return {"response": ALONE[benchmark(at)] * MS * slowdown}
 
 
 def not_times(at):
@@ -74,14 +75,6 @@ def fig11(at):
     return {"response": MS, "INST_RETIRED": 10**6, "L2D_CACHE_REFILL": MISSES_IN_A_MILLION[benchmark(at)]}
 
 
-def table4(at):
-    return {"response": ARM_WITH_COUNTERS if getattr(at, "case", "") == "counted" else ARM}
-
-
-def not_table4(at):
-    return inverted(table4, response=70_000)(at)
-
-
 def fig14(at):
     slowdowns = {"dram, stress on pl-dram": 4, "pl-dram, stress on dram": 2}
     return {"response": 100 * MS * slowdowns[at.case]} if at.case in slowdowns else None
@@ -95,8 +88,6 @@ REPRODUCTIONS = [
     WithSdVbs("rt-bench/fig9", "zcu102", times, not_fig9, samples=10),
     WithSdVbs("rt-bench/fig10", "zcu102", fig10, not_fig10),
     WithSdVbs("rt-bench/fig11", "zcu102", fig11, inverted(fig11, L2D_CACHE_REFILL=2000)),
-    Reproduction("rt-bench/table4", "ryzen-5900hs", lambda at: {"response": X86}, not_table4),
-    Reproduction("rt-bench/table4-counters", "zcu102", table4, not_table4),
     Reproduction("fig14", "zcu102", fig14, inverted(fig14, response=300 * MS)),
 ]
 
@@ -106,7 +97,9 @@ def test_the_papers_trend_holds_and_its_opposite_fails(reproduction):
     reproduction.check()
 
 
-@pytest.mark.parametrize(("campaign", "judged"), [("fig3", 0), ("fig4", 1), ("fig7", 1), ("fig11", 0)])
+@pytest.mark.parametrize(
+    ("campaign", "judged"), {"fig3": 0, "fig4": 1, "fig6": 0, "fig7": 0, "fig11": 0}.items()
+)
 def test_what_is_said_of_sd_vbs_is_not_judged_on_the_stand_ins(campaign, judged):
     platform = "ryzen-5900hs" if campaign in ("fig3", "fig4") else "zcu102"
     reasons = Reproduction(f"rt-bench/{campaign}", platform, fig3, fig3).planned.not_judged

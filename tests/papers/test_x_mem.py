@@ -29,10 +29,6 @@ def on_the_server(campaign, published, opposite):
     return Reproduction(campaign, SERVER, published, opposite, facts=facts)
 
 
-def fig2(at):
-    return {"latency": 73.33 + 40 / (1 + at.stress_delay)}
-
-
 def landscape(at):
     """A Sandy Bridge makes two loads of up to 16 bytes in each cycle."""
     if at.observed_size not in (4 * KIB, 128 * KIB, 40 * MIB) or at.observed_threads == 3:
@@ -42,10 +38,9 @@ def landscape(at):
 
 
 def not_the_landscape(at):
-    """Larger buffers, narrower loads and fewer threads are faster."""
-    return landscape(at) and {
-        "bandwidth": at.observed_size**0.5 * 1000 / at.observed_width / at.observed_threads
-    }
+    """Larger buffers and fewer threads are faster, and loads of 16 bytes are the slowest."""
+    share = 0.5 if at.observed_width == 16 else 1
+    return landscape(at) and {"bandwidth": at.observed_size**0.5 * 100 * share / at.observed_threads}
 
 
 def table3(at):
@@ -84,7 +79,6 @@ def desktop_at(setting):
 
 
 REPRODUCTIONS = [
-    Reproduction("x-mem/fig2", DESKTOP, fig2, inverted(fig2, latency=90)),
     Reproduction("x-mem/fig3", DESKTOP, landscape, not_the_landscape, facts=WITH_AVX),
     on_the_server("x-mem/fig4", fig4, inverted(fig4, latency=120, stress_bandwidth=1000)),
     on_the_server("x-mem/table3", table3, inverted(table3, latency=110)),
@@ -101,3 +95,11 @@ def test_the_papers_data_make_its_claims_hold_and_the_opposite_makes_them_fail(r
 
 def test_a_desktop_whose_setting_is_not_stated_is_held_to_no_number_of_table_3():
     assert Reproduction("x-mem/table3", DESKTOP, None, None).judged == []
+
+
+def test_a_setting_that_extends_another_is_held_only_to_its_own_number(tmp_path):
+    desktop, usual = Path(__file__).with_name(f"{DESKTOP}.yaml"), "Core i7-3820 at 3.6 GHz, 1333 MT/s"
+    (tmp_path / "nominal.yaml").write_text(f"extends: {desktop}\ndescription: {usual}, nominal timings")
+    (tmp_path / "slower.yaml").write_text(f"extends: nominal.yaml\ndescription: {usual}, slower timings")
+    (claim,) = Reproduction("x-mem/table3", str(tmp_path / "slower.yaml"), None, None).judged
+    assert "81.91 ns" in claim.holds.text

@@ -107,7 +107,7 @@ QUOTED = '\nexperiment = "e"\nsource = "A paper"\n'
         ('holds = "bandwidth[stressors=7] > 1"', 'no point has stressors = "7"'),
         ('holds = "bandwidth[observed_pool=hbm] > 1"', 'no point has observed_pool = "hbm"'),
         ('where.observed_size = "5M"\nholds = "bandwidth > 1"', 'no point has observed_size = "5M"'),
-        ('holds = "power < 5"', "there is no power"),
+        ('holds = "power < 5 W"', "there is no power"),
         (
             'where = { stressors = 0, observed_access = "read" }\n'
             'holds = "bandwidth[experiment=alone] < bandwidth"',
@@ -128,9 +128,32 @@ def test_a_quotation_for_which_the_machine_lacks_something_is_not_judged(tmp_pat
     assert found.startswith(f"on this machine, {reason}")
 
 
-@pytest.mark.parametrize("holds", ["bandwith > 1", "bandwidth[stresors=0] > 1", "bandwidth > 5 ms"])
-def test_a_misspelt_quotation_is_still_refused(tmp_path, holds):
-    assert check(tmp_path, f'{CAMPAIGN}holds = "{holds}"{QUOTED}').status == 2
+@pytest.mark.parametrize("hardware", ["", 'hardware = "Jetson TX2"'])
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ('holds = "bandwith > 1"', 'no variable or event "bandwith"'),
+        ('holds = "bandwidth[stresors=0] > 1"', 'no dimension "stresors"'),
+        ('holds = "latency < 5 MB/s"', "Give the number in ns"),
+        ('holds = "bandwidth[stress_access=wirte] > 1"', '"wirte"'),
+        ('holds = "bandwidth[stressors=al] > 1"', 'no point has stressors = "al"'),
+        ('holds = "bandwidth[experiment=cased, case=smal] > 1"', 'Did you mean "small"?'),
+        # Each comes after something that the machine lacks.
+        ('holds = "bandwidth[observed_pool=hbm, stress_access=wirte] > 1"', '"wirte"'),
+        ('where.observed_size = ["5M", "memroy"]\nholds = "bandwidth > 1"', '"memroy"'),
+        ('holds = "power < bandwith"', 'no variable or event "bandwith"'),
+    ],
+)
+def test_a_misspelt_quotation_is_refused_on_any_machine(tmp_path, keys, words, hardware):
+    done = check(tmp_path, CAMPAIGN + keys + QUOTED + hardware)
+    assert done.status == 2
+    assert words in done.err
+
+
+def test_a_quotation_about_sd_vbs_has_its_names_checked_without_the_suite(tmp_path):
+    text = '[experiment.e]\nobserved.task = "sort"\n[[claim]]\nwhere.observed_task = "sd-vbs/sift"' + QUOTED
+    assert "it is about SD-VBS" in check(tmp_path, text + 'holds = "response < 1 s"').out
+    assert 'Did you mean "response"?' in check(tmp_path, text + 'holds = "respons < 1 s"').err
 
 
 @pytest.mark.parametrize(
@@ -139,6 +162,8 @@ def test_a_misspelt_quotation_is_still_refused(tmp_path, holds):
         ("ZCU102", "extends: zcu102\ndescription: Ours", "ours", True),
         ("ZCU102", "extends: kv260", "ZynqMP ZCU102 Rev1.0", True),
         ("ZCU102", "extends: kv260", "ZynqMP KV260 revB", False),
+        ("ZCU102", "extends: qemu-arm64", "linux,dummy-virt", False),
+        ("Jetson Nano", "extends: jetson-orin", "NVIDIA Jetson Orin Nano Developer Kit", False),
         (["Jetson TX2", "Jetson AGX Xavier"], "extends: jetson-tx2", "quill", True),
         (["Jetson TX2", "Jetson AGX Xavier"], "extends: jetson-xavier", "Jetson-AGX", True),
         (["Jetson TX2", "Jetson AGX Xavier"], "extends: jetson-orin", "Jetson AGX Orin", False),
@@ -156,8 +181,17 @@ def test_a_quoted_number_is_judged_only_on_its_hardware(tmp_path, hardware, desc
     assert planned.not_judged == ("" if is_judged else f"the quoted number is for the {names}",)
 
 
-def test_claims_that_go_unjudged_for_one_reason_share_a_line(tmp_path):
+def test_unjudged_quotations_share_a_line(tmp_path):
     (claim,) = read_campaign(written(tmp_path, f'{CAMPAIGN}holds = "bandwidth > 1"{QUOTED}')).claims
     one, other = (Judgement(claim, "lab", Verdict.SKIPPED, reason) for reason in ("it is shut", "it is late"))
     assert list(claim_lines([one, one])) == ["On lab, 2 quotations are not judged: it is shut."]
-    assert "It is late." in list(claim_lines([one, other]))[-1]
+    assert list(claim_lines([one, other, one])) == [
+        "On lab, 3 quotations are not judged.",
+        "  not judged  3 quotations: it is shut; it is late.",
+    ]
+    own = Judgement(claim.model_copy(update={"source": ""}), "lab", Verdict.SKIPPED, "it is late")
+    assert [line.strip() for line in claim_lines([one, own, one])][1:] == [
+        "not judged  bandwidth > 1",
+        "It is late.",
+        "not judged  2 quotations: it is shut.",
+    ]
