@@ -42,6 +42,12 @@ def check_borrower(work: Workload, first: Group, loops: Sequence[Loop]) -> None:
             "Observe the same loop, or remove the key.",
             "shared",
         )
+    if lenders_loop.setup and loop.writes and loop != lenders_loop:
+        raise BadValueError(
+            f'"{loop.access}" would overwrite what the set-up of "{lenders_loop.access}" lays out',
+            "Use an access that only reads, or the observed loop itself.",
+            "access",
+        )
 
 
 def _check_memory(work: Workload, lent: Workload, loop: Loop) -> None:

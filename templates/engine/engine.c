@@ -79,6 +79,8 @@ static const char *fault_in_borrower(const struct ms_part *part, const struct ms
         return "its lender lays no links for it";
     if (lenders->walk == MS_CHASE && loop->writes)
         return "it would overwrite its lender's links";
+    if (lenders->setup && loop->writes && loop->setup != lenders->setup)
+        return "it would overwrite what its lender's set-up lays out";
     return NULL;
 }
 

@@ -31,8 +31,9 @@ samples = 1
 stressors = 1
 observed = { access = "witness", size = 256, offset = 24 }
 stress = { access = "write", size = 192, width = 8, stride = 64, offset = 40, shared = "observed" }
-cases.shared = {}
+cases.shared.observed = { access = "read", width = 8 }
 cases.own.stress.shared = false
+cases.apart = { observed = { access = "read", width = 8 }, stress = { shared = false, offset = 48 } }
 cases.chases.observed = { access = "chase", offset = 64 }
 cases.chases.stress = { access = "chase-write", size = "same", offset = "same" }
 """
@@ -51,9 +52,8 @@ def build(tmp_path_factory):
 def requests(build):
     lines = (build / "requests.txt").read_text().replace("fresh=1", "fresh=0").splitlines(keepends=True)
     visits = [line for line in lines if line.startswith("visit")]
-    return {
-        "chases" if "offset=64" in line else "shared" if "borrows" in line else "own": line for line in visits
-    }
+    marks = {"chases": "offset=64", "shared": "borrows", "apart": "offset=48", "own": "offset=40"}
+    return {next(name for name, mark in marks.items() if mark in line): line for line in visits}
 
 
 def visit(build, *lines):
@@ -67,8 +67,8 @@ def visit(build, *lines):
 
 
 def test_a_stressor_writes_at_its_offset_in_the_observed_buffer_only_if_it_shares_that(build, requests):
-    order = [requests[name] for name in ("own", "own", "shared", "own")]
-    assert visit(build, *order) == ([None] * 4, ["24", "24", "24", "24 16 80 144"])
+    order = [requests[name] for name in ("apart", "own", "shared", "own")]
+    assert visit(build, *order) == ([None] * 4, ["24", "24 16 80 144"])
 
 
 def test_a_second_chase_follows_the_links_of_the_first(build, requests):
@@ -86,6 +86,13 @@ def test_a_second_chase_follows_the_links_of_the_first(build, requests):
 def test_the_engine_refuses_a_request_that_would_leave_the_buffer(build, requests, old, new, words):
     (error,), _ = visit(build, re.sub(old, new, requests["shared"]))
     assert words in error
+
+
+def test_the_engine_refuses_a_writer_of_what_a_set_up_lays_out(build, requests):
+    head, witness = requests["own"].split(" part ")[:2]
+    writer = requests["shared"].strip().split(" part ")[2]
+    (error,), _ = visit(build, f"{head} part {witness} part {writer}\n")
+    assert "overwrite what its lender's set-up lays out" in error
 
 
 def test_the_engine_refuses_a_chase_without_links_and_a_writer_of_links(build, requests):

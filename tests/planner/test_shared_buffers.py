@@ -121,6 +121,11 @@ def test_two_cpus_can_write_different_words_of_the_same_lines(plan):
         (CHASE, f'access = "chase", chains = 2, {IN_ITS_BUFFER}', "stress.chains: it differs"),
         (CHASE, f'access = "chase", stride = 128, {IN_ITS_BUFFER}', "stress.stride: it differs"),
         (READER, f'access = "marked", {IN_ITS_BUFFER}', '"marked" has a set-up of its own'),
+        (
+            'access = "marked"',
+            f'access = "write", {IN_ITS_BUFFER}',
+            '"write" would overwrite what the set-up of "marked" lays out',
+        ),
     ],
 )
 def test_what_cannot_be_shared_or_moved_is_refused(tmp_path, observed, stress, words):
