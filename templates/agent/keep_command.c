@@ -276,6 +276,8 @@ static void load(struct keeper *keeper)
     if (heap_report >= 0 && !restarts)
         check_heap(keeper);
     check_placer(keeper);
+    if (!restarts)
+        check_placed_load(keeper);
     end_load(keeper);
     report_output(keeper);
     fputc('}', keeper->report);

@@ -71,14 +71,19 @@ void check_placer(struct keeper *keeper)
     free(text);
 }
 
+static void check_placing(struct keeper *keeper, const char *text)
+{
+    if (!strstr(text, "placing "))
+        give_up(keeper, "nothing is placed: it is static, or its C library refuses placer.so");
+}
+
 static void check_found(struct keeper *keeper, const char *text)
 {
     const char *name = keeper->program->planned;
     unsigned int index;
     char found[32];
 
-    if (!strstr(text, "placing "))
-        give_up(keeper, "nothing is placed: it is static, or its C library refuses placer.so");
+    check_placing(keeper, text);
     for (index = 0; name && *name; index++) {
         int length = strcspn(name, "\n");
 
@@ -100,6 +105,22 @@ void check_placed_run(struct keeper *keeper)
         return;
     text = read_notes(keeper);
     check_found(keeper, text);
+    free(text);
+}
+
+void check_placed_load(struct keeper *keeper)
+{
+    const char *planned = keeper->program->planned;
+    char *text;
+
+    if (notes < 0)
+        return;
+    text = read_notes(keeper);
+    check_placing(keeper, text);
+    /* The shell loads the placer too, even where the program that it starts does not. */
+    if (planned && *planned && !strstr(text, "\nfound "))
+        give_up(keeper, "nothing of its placement appeared while it ran: it is static, has lost "
+                        "LD_PRELOAD, or needs a longer `settle`");
     free(text);
 }
 

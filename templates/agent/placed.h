@@ -12,5 +12,7 @@ void check_placer(struct keeper *keeper);
 void check_placed_run(struct keeper *keeper);
 /* The same, and it reports members and a comma. */
 void report_placed_run(struct keeper *keeper);
+/* Of a load that is stopped within its first run: gives up unless some of the plan took effect. */
+void check_placed_load(struct keeper *keeper);
 
 #endif
