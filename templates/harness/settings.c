@@ -323,6 +323,10 @@ static void settle_policy(struct ms_settings *settings)
         settings->reservation.deadline > settings->reservation.period)
         ms_fail(MS_BAD_USAGE, "SCHED_DEADLINE needs a period above 0, a deadline within it, and a "
                               "runtime within that. Give such values.");
+    /* Linux throttles a task that wakes after its reservation's deadline, until the next period. */
+    if (settings->group && settings->reservation.deadline < settings->reservation.period)
+        ms_fail(MS_BAD_USAGE, "-s releases jobs out of step with SCHED_DEADLINE's period, so a "
+                              "deadline below it delays every job. Give -D the period, or use -f.");
 }
 
 static void settle(struct ms_settings *settings)

@@ -25,14 +25,23 @@ static void await(sem_t *semaphore)
     TEMP_FAILURE_RETRY(sem_wait(semaphore));
 }
 
+static void on_early_end(void *unused)
+{
+    (void)unused;
+    ms_fail(1, "a worker thread called pthread_exit or was cancelled, and later jobs need it. Make "
+               "its function return.");
+}
+
 static void *serve(void *own)
 {
     struct worker *worker = own;
 
+    pthread_cleanup_push(on_early_end, NULL);
     for (await(&worker->start); state != MULTITHREAD_DISABLED; await(&worker->start)) {
         worker->work(worker->argument);
         sem_post(&done);
     }
+    pthread_cleanup_pop(false);
     return NULL;
 }
 

@@ -19,6 +19,8 @@ static void *work(void *own)
     *(double *)own += 1;
     if (!strcmp(fault, "worker"))
         set_multithread_status(MULTITHREAD_ERR);
+    if (!strcmp(fault, "exit"))
+        pthread_exit(NULL);
     return NULL;
 }
 
@@ -52,6 +54,8 @@ void benchmark_execution(int count, void **arguments)
 
 void benchmark_log_data(void)
 {
+    if (!strcmp(fault, "slow-log"))
+        usleep(30000);
     for (int i = 0; i < extra_measurement.num_elements; i++)
         extra_measurement.data[i] = strcmp(fault, "nan") ? turns[i] + i / 4.0 : NAN;
     extra_measurement.status = EXTRA_MEASUREMENT_VALID;

@@ -108,6 +108,7 @@ def test_the_heap_and_its_limit_can_be_given_as_flags(tmp_path):
         ("-H 0x1000", "/dev/upoolID"),
         ("-o absent/out", "absent/out.csv cannot be written"),
         ("-s a/b", '-s cannot be "a/b"'),
+        ("-s -p 0.01 -d 0.005 -T 1000000", "out of step with SCHED_DEADLINE"),
         ("--wakeup", "no interval"),
         ("-p", "-p lacks its value"),
         ("vga", '"vga" is no flag'),
