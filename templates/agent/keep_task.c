@@ -164,6 +164,19 @@ static void follow_warm_up(struct keeper *keeper, struct harness *harness, struc
     census->ended = raw_clock();
 }
 
+/* The timeout includes fixed periods. A fitted one is known once the warm-up has ended within it.
+ */
+static void await_jobs(struct keeper *keeper, struct harness *harness, u64 began)
+{
+    const struct program *program = keeper->program;
+    u64 until = began + program->timeout;
+
+    if (watch(keeper, harness->socket, until) == TIME_UP)
+        until += (program->warmup + program->runs) *
+                 __atomic_load_n(&program->known->fitted_period, __ATOMIC_RELAXED);
+    sound(keeper, hear(keeper, harness, until));
+}
+
 static void observe(struct keeper *keeper, struct harness *harness)
 {
     const struct program *program = keeper->program;
@@ -183,7 +196,7 @@ static void observe(struct keeper *keeper, struct harness *harness)
     release_jobs(harness);
     if (program->warmup)
         follow_warm_up(keeper, harness, &census);
-    sound(keeper, hear(keeper, harness, census.began + program->timeout));
+    await_jobs(keeper, harness, census.began);
     fprintf(keeper->report, "{\"jobs\":%s,", sound(keeper, hear_in_time(keeper, harness)));
     report_census(keeper, &census);
     /* A task may check its results as it tears down. */
@@ -213,6 +226,7 @@ static void load(struct keeper *keeper, struct harness *harness)
         sound(keeper, line);
     fprintf(keeper->report, "{\"started\":%llu,\"stopped\":%llu,", started, raw_clock());
     check_placer(keeper);
+    check_placed_load(keeper);
     end_load(keeper);
 }
 

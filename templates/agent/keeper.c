@@ -276,7 +276,7 @@ void note_run_time(const struct keeper *keeper, u64 length)
 
     total += length;
     count++;
-    __atomic_store_n(keeper->program->run_time, total / count, __ATOMIC_RELAXED);
+    __atomic_store_n(&keeper->program->known->run_time, total / count, __ATOMIC_RELAXED);
 }
 
 void name_file(struct keeper *keeper, int file, const char *variable)

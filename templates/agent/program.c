@@ -11,18 +11,18 @@
 static bool map_progress(struct program *program)
 {
     program->progress = memfd_create("progress", MFD_CLOEXEC);
-    program->run_time = MAP_FAILED;
-    if (program->progress >= 0 && !ftruncate(program->progress, sizeof(u64)))
-        program->run_time =
-            mmap(NULL, sizeof(u64), PROT_READ | PROT_WRITE, MAP_SHARED, program->progress, 0);
-    if (program->run_time == MAP_FAILED)
-        program->run_time = NULL;
-    return program->run_time;
+    program->known = MAP_FAILED;
+    if (program->progress >= 0 && !ftruncate(program->progress, sizeof(struct progress)))
+        program->known = mmap(NULL, sizeof(struct progress), PROT_READ | PROT_WRITE, MAP_SHARED,
+                              program->progress, 0);
+    if (program->known == MAP_FAILED)
+        program->known = NULL;
+    return program->known;
 }
 
 u64 known_run_time(const struct program *program)
 {
-    return program->run_time ? __atomic_load_n(program->run_time, __ATOMIC_RELAXED) : 0;
+    return program->known ? __atomic_load_n(&program->known->run_time, __ATOMIC_RELAXED) : 0;
 }
 
 unsigned int count_cpus(const struct program *program)
@@ -79,9 +79,9 @@ bool stop_program(struct program *program)
     program->result = read_whole(program->report);
     close(program->report);
     close(program->progress);
-    if (program->run_time)
-        munmap(program->run_time, sizeof(u64));
-    program->run_time = NULL;
+    if (program->known)
+        munmap(program->known, sizeof(struct progress));
+    program->known = NULL;
     if (program->result && *program->result && WIFEXITED(status))
         return !status;
     free(program->result);

@@ -25,6 +25,12 @@ struct kind {
 };
 extern const struct kind *const kinds[]; /* ends with NULL */
 
+/* Of an observed program while it runs, in ns; 0 is unknown. A harness writes it too. */
+struct progress {
+    u64 run_time; /* the mean length of its runs or jobs so far */
+    u64 fitted_period;
+};
+
 struct program {
     /* Asked for. Times are ns. */
     const struct kind *kind;
@@ -32,9 +38,10 @@ struct program {
     u64 runs; /* or jobs, after `warmup` that are not reported; a load goes on until stopped */
     u64 warmup;
     u64 timeout, settle;
-    u64 limit;  /* of a task's heap, in bytes; 0 is none */
-    u64 search; /* find the smallest limit with which a job succeeds */
-    u64 kills;  /* its line ends processes itself, so SIGKILL is no failure */
+    u64 limit;       /* of a task's heap, in bytes; 0 is none */
+    u64 search;      /* find the smallest limit with which a job succeeds */
+    u64 fits_period; /* its periods are unknown beforehand, and `timeout` lacks them */
+    u64 kills;       /* its line ends processes itself, so SIGKILL is no failure */
     struct ms_event_set counted;
     const char *cpus;          /* numbers with commas between them */
     const char *heap;          /* MEMSCOPE_HEAP; NULL leaves a command its own allocator */
@@ -69,9 +76,9 @@ struct program {
      */
     pid_t keeper; /* 0 unless it has been started */
     int line, report;
-    /* A file in memory, and its one number: the mean length of its runs or jobs so far, or 0. */
+    /* A file in memory, and what it holds. */
     int progress;
-    u64 *run_time;
+    struct progress *known;
     char *result; /* the report, once the keeper has ended */
 };
 

@@ -36,19 +36,13 @@ static const struct member part_members[] = {
 };
 
 static const struct member program_members[] = {
-    OF_PROGRAM(role),
-    OF_PROGRAM(runs),
-    OF_PROGRAM(warmup),
-    OF_PROGRAM(timeout),
-    OF_PROGRAM(settle),
-    OF_PROGRAM(limit),
-    OF_PROGRAM(search),
-    OF_PROGRAM(account),
-    OF_PROGRAM(partition),
-    OF_PROGRAM(guest_memory),
-    OF_PROGRAM(kills),
-    OF_PROGRAM(leads),
-    {NULL, 0},
+    OF_PROGRAM(role),         OF_PROGRAM(runs),
+    OF_PROGRAM(warmup),       OF_PROGRAM(timeout),
+    OF_PROGRAM(settle),       OF_PROGRAM(limit),
+    OF_PROGRAM(search),       OF_PROGRAM(fits_period),
+    OF_PROGRAM(account),      OF_PROGRAM(partition),
+    OF_PROGRAM(guest_memory), OF_PROGRAM(kills),
+    OF_PROGRAM(leads),        {NULL, 0},
 };
 
 static const struct member program_texts[] = {

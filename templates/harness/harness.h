@@ -162,6 +162,7 @@ uint64_t ms_group_wait(void); /* returns the time of the first release */
 /* progress.c: what the agent learns of a job once that has ended. */
 bool ms_progress_open(void); /* returns whether the task is observed */
 void ms_progress_note(const struct ms_job *job);
+void ms_progress_note_fitted_period(void);
 
 /* causes.c: a record for each release of an observed task. Each member may be MS_UNKNOWN. */
 #define MS_UNKNOWN INT64_C(-1)

@@ -83,6 +83,9 @@ static enum happening next_order(void)
     ordered_at = raw_clock();
     /* Each trial of a search may take as long as the timeout. */
     due = ordered_at + keeper->program->timeout * (keeper->program->search ? 64 : 1) + PATIENCE;
+    /* Only the keeper inside learns a fitted period, which is below twice the timeout. */
+    if (keeper->program->fits_period)
+        due += (keeper->program->warmup + keeper->program->runs) * 2 * keeper->program->timeout;
     return owes_answer ? ORDERED : DISMISSED;
 }
 
