@@ -239,6 +239,8 @@ def test_an_impossible_case_names_its_constraints_and_no_others(place, tasks, li
         (f"{ONE}time = 5", "it has no unit"),
         (f"{ONE}critical = false", "no task is critical"),
         (f'{ONE}run = {{ task = "sort", heap = "dram" }}', ":4: task.a: a run has no heap"),
+        (f'{ONE}threads = 2\nrun = {{ access = "read", shared = true }}', ":5: task.a: a run has no shared"),
+        (f'{ONE}run = {{ access = "read", offset = 64 }}', ":4: task.a: a run has no offset"),
         (f'{ONE}run = {{ task = ["sort", "blur"] }}', "a run has one task"),
         (f'{ONE}objects.x = {{ size = "4K" }}', "size is for a task whose memory is one piece"),
         ('[task.a]\nsize = "1M"', "nothing says how much"),

@@ -28,7 +28,8 @@ from memscope.inputs.values import above_zero, listed, whole_number
 from memscope.workflow.chain import WRITTEN, campaign_text
 
 # Where a task's memory lies and where it runs is for `place` to say.
-_NOT_OF_A_RUN = ("pool", "to", "heap", "size", "cpus", "threads", "on", "wakeup", "extract", "utilization")
+_OF_ITS_MEMORY = ("pool", "to", "heap", "size", "offset", "shared")
+_NOT_OF_A_RUN = (*_OF_ITS_MEMORY, "cpus", "threads", "on", "wakeup", "extract", "utilization")
 
 
 def _names(value: object) -> tuple[str, ...]:
