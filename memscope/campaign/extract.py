@@ -15,17 +15,30 @@ PLAIN_NUMBER = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+
 _LONG_NUMBER = re.compile(
     r"(?<![\w.,])([1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?|[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]+)(?![.,]?[0-9])"
 )
+_DECIMAL = re.compile(r"[0-9]+(\.[0-9]+)?")
 _LONGEST_NUMBER = 40
 
 
+def _is_within_a_number(text: str, edge: int) -> bool:
+    around = max(0, edge - _LONGEST_NUMBER), edge + _LONGEST_NUMBER
+    numbers = (number for kind in (_LONG_NUMBER, _DECIMAL) for number in kind.finditer(text, *around))
+    return any(number.start() < edge < number.end() for number in numbers)
+
+
+def _asks_for(match: re.Match[str], at: int) -> bool:
+    """Whether the pattern needs that character: with a mark or a letter there, it finds another group."""
+    changed = (match.string[:at] + other + match.string[at + 1 :] for other in "\0z")
+    others = (match.re.match(text, match.start()) for text in changed)
+    return not any(other and other.span(1) == match.span(1) for other in others)
+
+
 def _cuts_a_number(match: re.Match[str]) -> bool:
-    """A pattern that matches or looks at what stands beside its group, such as a CSV's comma, is trusted."""
-    if re.search(r"\(\?<?[=!]", match.re.pattern):
-        return False
-    edges = set(match.span(1)) & set(match.span())
-    around = max(0, match.start() - _LONGEST_NUMBER), match.end() + _LONGEST_NUMBER
-    numbers = _LONG_NUMBER.finditer(match.string, *around)
-    return any(number.start() < edge < number.end() for number in numbers for edge in edges)
+    """A pattern that asks for what stands beside its group, such as a CSV's comma, is trusted there."""
+    start, end = match.span(1)
+    return any(
+        _is_within_a_number(match.string, edge) and not _asks_for(match, beside)
+        for edge, beside in ((start, start - 1), (end, end))
+    )
 
 
 def figure_in(output: str, pattern: str) -> str:
@@ -38,8 +51,8 @@ def figure_in(output: str, pattern: str) -> str:
         raise BadValueError("matches something that is not a plain number")
     if _cuts_a_number(matches[-1]):
         raise BadValueError(
-            "matches only a part of a number like 1,234 or 2e-3 (remove such commas with `| tr -d ,`,"
-            " or extend the pattern)"
+            "matches only a part of a number like 12.5, 1,234 or 2e-3 (extend its group, or remove such"
+            " commas with `| tr -d ,`)"
         )
     return text
 

@@ -16,6 +16,7 @@ _KEY = re.compile(rf"[ \t]*({_STRING}|[\w-]+)[ \t]*")
 _SCALAR = re.compile(rf"{_STRING}|[^,\]}}#\n]*[^,\]}}#\s]")
 _POSITION = re.compile(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", re.DOTALL)
 _MASK = re.compile(r"(?m)(?:^|[=\[,])[ \t]*+0[xb]")
+_OF_A_SET = ("cache_ways", "cpus", "colours", "colors", "banks")
 _DEEPEST = 32
 # tomllib's time and memory grow with the square of a dotted key's length, so that is checked beforehand.
 _DEEP_KEY = re.compile(
@@ -61,15 +62,24 @@ def parse_toml(path: Path, text: str) -> Document:
     return Document(path, text, data, lambda: _Scanner(text).scan())
 
 
+def _names_a_set(path: KeyPath) -> bool:
+    """As an activity's key, or in a selection behind a role's name. `path` is folded."""
+    names = (part for part in path if isinstance(part, str) and part not in ("from", "to", "step"))
+    *_, table, key = "", "", *names
+    if table in ("where", "relative_to"):
+        return key.endswith(_OF_A_SET)
+    return key in _OF_A_SET and table != "env"
+
+
 def _with_masks_as_text(value: Any, path: KeyPath, places: Mapping[KeyPath, TextSpan], text: str) -> Any:
-    """Only its key says whether 0xf is fifteen or a mask of four bits, so it stays text, as in YAML."""
+    """Where a set is wanted, 0xf stays text: its writer means a mask of four bits, and not fifteen."""
     if isinstance(value, dict):
         return {key: _with_masks_as_text(value[key], (*path, key), places, text) for key in value}
     if isinstance(value, list):
         return [_with_masks_as_text(each, (*path, at), places, text) for at, each in enumerate(value)]
     place = places.get(fold_path(path))
     is_mask = type(value) is int and place and text.startswith(("0x", "0b"), place.value[0])
-    return hex(value) if is_mask else value
+    return hex(value) if is_mask and _names_a_set(fold_path(path)) else value
 
 
 def _too_deep(path: Path) -> InputError:

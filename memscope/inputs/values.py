@@ -1,6 +1,5 @@
 """Parsers of single values that campaigns, descriptors and task sets have in common."""
 
-import re
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, TypeVar
@@ -52,8 +51,6 @@ def whole_number(least: int, most: int) -> Callable[[object], int]:
         # 1e4 is whole. So is 10.000, but its writer may have meant the same ten thousand.
         large = isinstance(value, float) and value >= 1000
         text = fold(value).removesuffix(".0" if large else "")
-        if re.fullmatch(r"0x[0-9a-f]{1,16}", text):
-            text = str(int(text, 16))
         if not (text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most):
             marks = ", without a point or a comma" if set(text) & set(".,") else ""
             raise BadValueError(

@@ -1,6 +1,8 @@
 """Values that could pass for others are read as they were meant, or refused."""
 
 import json
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +13,7 @@ from memscope.campaign.reading import read_campaign
 from memscope.decisions.characterize.logged import profile_from_log
 from memscope.errors import BadValueError, InputError
 from memscope.inputs.json import read_json
+from memscope.inputs.toml import parse_toml
 from memscope.inputs.yaml import read_yaml
 from memscope.results.ownership import checksum, looks_like_ours, write_tree
 from tests.campaign.user import written
@@ -27,7 +30,7 @@ def test_a_mask_of_ways_without_quotes_is_no_count(tmp_path):
     assert settings.observed.cache_ways.items == ("0-3", "2-3", 15, "0-1")
 
 
-@pytest.mark.parametrize("key", ["cpus", "colours", "banks"])
+@pytest.mark.parametrize("key", ["cpus", "colours", "Colors", "banks"])
 def test_a_mask_is_not_taken_for_one_number_of_a_set(tmp_path, key):
     with pytest.raises(InputError, match='"0x3" is n'):
         settings_of(tmp_path, f'access = "read", {key} = 0x3')
@@ -39,6 +42,21 @@ def test_an_amount_may_be_hexadecimal(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("text", "means"),
+    [
+        ("cases.cpus.observed.args = 0x10", "cases.cpus.observed.args = 16"),
+        ("env = { N = 0x10, CPUS = 0x10, NUM_CPUS = 0b11 }", "env = { N = 16, CPUS = 16, NUM_CPUS = 3 }"),
+        ("where = { observed_delay = 0x10 }", "where = { observed_delay = 16 }"),
+        ("where.stress_cache_ways = [0xf, 15]", "where.stress_cache_ways = ['0xf', 15]"),
+        ("relative_to.observed_cpus = 0x3", "relative_to.observed_cpus = '0x3'"),
+        ("cpus = { from = 0x1, to = 0x3 }", "cpus = { from = '0x1', to = '0x3' }"),
+    ],
+)
+def test_a_hexadecimal_number_stays_text_only_where_it_may_be_a_mask(text, means):
+    assert parse_toml(Path("c.toml"), text).data == tomllib.loads(means)
+
+
+@pytest.mark.parametrize(
     ("output", "pattern"),
     [
         ("took 1,234.5 ms", "([0-9.]+) ms"),
@@ -46,6 +64,13 @@ def test_an_amount_may_be_hexadecimal(tmp_path):
         ("score: 12,345,678", "score: ([0-9]+)"),
         ("error 2.5e-03", "error ([0-9.]+)"),
         ("1e+06 ops", "([0-9.]+) ops"),
+        ("rate: 1,234.5 MB/s", "rate:.*?([0-9.]+) MB/s"),
+        ("rate: 1,234.5 MB/s", "(?<=rate: )([0-9.]+)"),
+        ("t 2.5e-3 s", "t ([0-9.]+).* s"),
+        ("t 2.5e3 s", r"t ([0-9.]+)\w+ s"),
+        ("rate: 234.5 MB/s", "rate:.*([0-9.]+) MB/s"),
+        ("rate: 234 MB/s", "rate:.*([0-9]+) MB/s"),
+        ("took 12.5 ms", "([0-9]+) ms"),
     ],
 )
 def test_a_part_of_a_printed_number_is_no_figure(output, pattern):
@@ -59,6 +84,11 @@ def test_a_part_of_a_printed_number_is_no_figure(output, pattern):
         ("1,234 jobs took 5.5 ms, 6 ms", "([0-9.]+) ms", "6"),
         ("12,345,678", "^[0-9]+,([0-9]+),", "345"),
         ("12,345", "^([0-9]+)(?=,)", "12"),
+        ("12,345", "(?<=,)([0-9]+)", "345"),
+        ("12,345", "^([^,]+)", "12"),
+        ("12,345,678", "^.*,([0-9]+),.*", "345"),
+        ("took 12.5 ms", r"([0-9]+)\.[0-9]+ ms", "12"),
+        ("rate: 234.5 MB/s", "rate:.*?([0-9.]+) MB/s", "234.5"),
         ("GET,12,345", "([0-9]+)$", "345"),
         ("0.25,125", "^([0-9.]+)", "0.25"),
         ("error 2.5e-03", r"error (\S+)", "2.5e-03"),
