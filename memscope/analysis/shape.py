@@ -9,7 +9,7 @@ from pathlib import Path
 
 from memscope.campaign.accesses import find_access
 from memscope.campaign.declared import CoordinateKeys
-from memscope.campaign.quantities import MEMORY, parse_scaled_size
+from memscope.campaign.quantities import MEMORY, ScaledSize, parse_scaled_size
 from memscope.errors import BadValueError, LackingError, suggest
 from memscope.inputs.units import fold, parse_size
 from memscope.machine.events import parse_event
@@ -117,9 +117,22 @@ class Shape:
     def _size(self, text: str, sizes: Sequence[float]) -> float | None:
         with suppress(BadValueError):
             return parse_size(text)
-        # The planner rounds a share of a cache down to whole lines.
-        size = parse_scaled_size(text).resolve(self.outline.caches)
-        return max((known for known in sizes if 0 <= size - known < _LONGEST_LINE), default=None)
+        size = parse_scaled_size(text)
+        if not size.otherwise:
+            return self._planned(size, sizes)
+        # Which of the two the planner took depends on the machine's RAM, and only its points show that.
+        found = set()
+        for each in (size, size.otherwise):
+            with suppress(LackingError):
+                found.add(self._planned(each, sizes))
+        if len(found - {None}) > 1:
+            raise BadValueError(f'there are points of both sizes of "{text}"', "Select one of the two.")
+        return next(filter(None, found), None)
+
+    def _planned(self, size: ScaledSize, sizes: Sequence[float]) -> float | None:
+        """The planner rounds a share of a cache down to whole lines."""
+        count, slack = size.resolve(self.outline.caches), _LONGEST_LINE if size.cache else 1
+        return max((known for known in sizes if 0 <= count - known < slack), default=None)
 
 
 def _equal(value: Coordinate, wanted: Coordinate | None) -> bool:
