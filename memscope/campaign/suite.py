@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -14,7 +14,8 @@ from memscope.campaign.files import UserFile, find_files, is_only_redrawing, mat
 from memscope.errors import BadValueError, InputError, Location
 from memscope.inputs.document import Document
 from memscope.inputs.toml import parse_toml
-from memscope.inputs.validation import Table
+from memscope.inputs.units import fold
+from memscope.inputs.validation import Table, validate
 from memscope.inputs.values import shell_text
 
 SUITE, WITH_SUITE, SD_VBS = "suite", "with_suite", "sd-vbs"
@@ -106,14 +107,23 @@ def has_a_suite(document: Document) -> bool:
     return SUITE in map(str.lower, document.data)
 
 
-def takes_a_suite(document: Document) -> bool:
-    return has_a_suite(document) or any(f"{quote}{SD_VBS}/" in document.text.lower() for quote in "\"'")
+def _table_in(document: Document) -> dict[str, object]:
+    table = next((value for key, value in document.data.items() if key.lower() == SUITE), {})
+    if not isinstance(table, Mapping):
+        raise InputError("suite should be a table", "Write [suite].", document.locate((SUITE,)))
+    return dict(table)
+
+
+def takes_sd_vbs(document: Document) -> bool:
+    if not has_a_suite(document):
+        return any(f"{quote}{SD_VBS}/" in document.text.lower() for quote in "\"'")
+    return all(fold(value) == SD_VBS for key, value in _table_in(document).items() if fold(key) == "name")
 
 
 def with_folder(document: Document, folder: str) -> Document:
     """The campaign with `--suite` written into its text, which the results keep. No line moves."""
     path = plain_path(Path(os.path.expanduser(folder)))  # noqa: PTH111 (Path's own may raise)
-    if not takes_a_suite(document):
+    if not (has_a_suite(document) or takes_sd_vbs(document)):
         raise InputError(
             "this campaign names no task of a suite", "Give it no suite.", Location(str(document.path))
         )
@@ -122,8 +132,20 @@ def with_folder(document: Document, folder: str) -> Document:
     if not is_only_redrawing() and not os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"there is no folder {path}", "Give the top folder of your copy as the suite.")
     text, value = document.text, json.dumps(str(path), ensure_ascii=False)
-    if not has_a_suite(document):
-        return parse_toml(document.path, f"{text}\n[{SUITE}]\nfolder = {value}\n")
-    if not (place := document.find_places().get((SUITE, "folder"))):
-        return document
-    return parse_toml(document.path, text[: place.value[0]] + value + text[place.value[1] :])
+    if place := document.find_places().get((SUITE, "folder")):
+        return parse_toml(document.path, text[: place.value[0]] + value + text[place.value[1] :])
+    return _with_the_table_last(document, {**_table_in(document), "folder": str(path)})
+
+
+def _with_the_table_last(document: Document, table: Mapping[str, object]) -> Document:
+    """A further key takes a further line, so the table's own lines are emptied and it goes to the end."""
+    import tomli_w
+
+    # While it still stands where the user wrote it.
+    validate(Suite, table, document, place=lambda path: (SUITE, *path))
+    text, lines = document.text, document.text.split("\n")
+    for path, place in document.find_places().items():
+        if path[0] == SUITE:
+            first, last = (text.count("\n", 0, at) for at in (place.key[0], place.value[1]))
+            lines[first : last + 1] = [""] * (last + 1 - first)
+    return parse_toml(document.path, "\n".join([*lines, tomli_w.dumps({SUITE: table})]))

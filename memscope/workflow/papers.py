@@ -10,7 +10,7 @@ from pathlib import Path
 
 from memscope.campaign.catalog import find_campaign, shipped_campaigns
 from memscope.campaign.reading import Campaign, read_campaign
-from memscope.campaign.suite import takes_a_suite
+from memscope.campaign.suite import takes_sd_vbs
 from memscope.errors import InputError, MemscopeError, UnsupportedError, suggest
 from memscope.inputs.toml import read_toml
 from memscope.report.index import VERDICTS
@@ -49,7 +49,7 @@ class PaperStudy(Study):
             self.verdicts.write()
 
     def add_if_possible(self, name: str) -> None:
-        takes_it = self.options.suite and takes_a_suite(read_toml(find_campaign(name)))
+        takes_it = self.options.suite and takes_sd_vbs(read_toml(find_campaign(name)))
         suite = self.options.suite if takes_it else None
         self.add(read_campaign(name, offline=self.options.offline, suite=suite))
         while self.faults:

@@ -8,6 +8,7 @@ from memscope.campaign.catalog import shipped_campaigns
 from memscope.campaign.reading import read_campaign
 from memscope.machine.platform import load_platform
 from memscope.results.identity import PointNames
+from memscope.workflow.papers import PaperStudy
 from memscope.workflow.planning import Options
 from memscope.workflow.preview import preview
 from tests.campaign.user import check, memscope, written
@@ -158,6 +159,34 @@ def test_a_campaign_describes_another_layout_and_the_option_moves_it(copy, tmp_p
         ("-n", "a b"),
         ["benchmarks/sift/data/cif/1.txt"],
     )
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        '[Suite] # mine\nname = "mine"\ncflags = """\n-DX"""',
+        'suite.name = "mine"\nsuite.cflags = "-DX"',
+        'suite = { name = "mine", cflags = "-DX" }',
+    ],
+)
+def test_the_option_supplies_a_folder_that_the_table_lacks_and_no_line_moves(copy, tmp_path, table):
+    text = f'{table}\n[experiment.e]\nobserved = {{ task = "mine/sift", args = "cif" }}\n'
+    plan = plan_of(written(tmp_path, text), copy)
+    assert (plan.groups[0].program.what, plan.groups[0].program.flags) == ("mine/sift", ("-DX",))
+    lines = table.count("\n") + 1
+    assert f"c.toml:{lines + 3}: " in check(tmp_path, f"{text}samples = 0", "--suite", copy).err
+    line = table[: table.index("cflags")].count("\n") + 1
+    assert f"c.toml:{line}: " in check(tmp_path, text.replace("cflags", "cflag"), "--suite", copy).err
+
+
+@pytest.mark.parametrize(("name", "is_moved"), [("mine", False), ("SD-VBS", True)])
+def test_snakemake_gives_its_suite_only_to_campaigns_of_sd_vbs(copy, tmp_path, monkeypatch, name, is_moved):
+    own, added = made_up_copy(tmp_path / "own"), []
+    text = f"[suite]\nname = '{name}'\nfolder = '{own}'\n[experiment.e]\nobserved.task = 'sort'"
+    monkeypatch.setattr(PaperStudy, "add", lambda _, campaign: added.append(campaign))
+    with PaperStudy(tmp_path / "results", Options(suite=str(copy))) as study:
+        study.add_if_possible(str(written(tmp_path, text)))
+    assert added[0].document.data["suite"]["folder"] == str(copy if is_moved else own)
 
 
 def test_a_suites_task_is_no_victim(copy, tmp_path):
