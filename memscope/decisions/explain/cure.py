@@ -11,7 +11,7 @@ from memscope.analysis.intervals import Ratio
 from memscope.decisions.explain.attribution import FEWEST_ROUNDS, Weighing
 from memscope.decisions.explain.evidence import ALONE, Evidence
 from memscope.decisions.explain.neighbours import BESIDE, CACHE, MEMORY, Neighbour
-from memscope.decisions.explain.restrictions import Restriction, restrictions_for
+from memscope.decisions.explain.restrictions import PACING, Restriction, restrictions_for
 from memscope.decisions.explain.sampler import PUBLISHED, Sampler
 from memscope.report.labels import evenly
 from memscope.targets.target import Say
@@ -165,11 +165,10 @@ class Curing:
                 return self._exhausted()
             if steps and self._search(steps, offenders[0], hurry=bool(promising)):
                 continue
-            ladder = max(promising, key=lambda each: np.nan_to_num(each.nearest_trial.kept), default=None)
+            ladder = max(promising, key=lambda each: self._merit(each, offenders), default=None)
             if ladder is None or (step := ladder.candidate) is None:
                 return Cure("unclear", self._target, _NO_TIME)
-            neighbours = self._weighing.neighbours
-            covered = [each for each in offenders if not neighbours.refusal(step.applied_to(each))]
+            covered = self._covered(step, offenders)
             self._say(f"Confirming {step.words}, on fresh samples.")
             if (trials := self._tried([step], covered, _CONFIRMING)) is None:
                 return Cure("unclear", self._target, _NO_TIME)
@@ -178,6 +177,15 @@ class Curing:
                 if ladder.candidate == step:
                     others = [each for each in offenders if each not in covered]
                     return Cure("cured", self._target, found=trial, covered=covered, uncovered=others)
+
+    def _covered(self, step: Restriction, offenders: Sequence[Neighbour]) -> list[Neighbour]:
+        return [each for each in offenders if not self._weighing.neighbours.refusal(step.applied_to(each))]
+
+    def _merit(self, ladder: _Ladder, offenders: Sequence[Neighbour]) -> tuple[bool, float]:
+        """A step that the machine enforces on every offender goes before a cheaper one."""
+        step = ladder.steps[ladder.does_from]
+        is_whole = step.mechanism != PACING and len(self._covered(step, offenders)) == len(offenders)
+        return is_whole, float(np.nan_to_num(ladder.nearest_trial.kept))
 
     def _exhausted(self) -> Cure:
         """No step was confirmed. That none would do is said only where each tightest one clearly missed."""

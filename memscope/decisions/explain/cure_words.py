@@ -1,5 +1,6 @@
 """A cure in sentences, as a table, as the commands that apply it, and as JSON."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from math import isnan
 
@@ -14,6 +15,7 @@ from memscope.isolation.mechanism import commands_by_hand
 from memscope.machine.model import Machine
 from memscope.planner.plan import Plan
 from memscope.report.junit import Case, Result
+from memscope.resources import shipped
 from memscope.runner.debugfs_plan import numbered_pools
 
 _RESULTS: dict[str, Result] = {"cured": "pass", "needless": "pass", "incurable": "fail", "unclear": "unclear"}
@@ -50,9 +52,16 @@ def cure_sentences(cure: Cure) -> Iterator[str]:
         yield "What that costs the neighbours is not known, since nothing counts their work."
     else:
         yield f"It costs the worst of those neighbours {_cost(found)}."
+    yield from _shortfalls(cure)
+
+
+def _shortfalls(cure: Cure) -> Iterator[str]:
+    """Why a setting that was confirmed may still leave the program short of its target."""
     if cure.uncovered:
         others = ", ".join(each.words for each in cure.uncovered)
         yield f"It cannot be applied to these, which may miss the target too: {others}."
+    if cure.found and cure.found.restriction.mechanism == PACING:
+        yield "Nothing on this machine enforces a budget, so real neighbours may not keep to it."
 
 
 def cure_table(cure: Cure) -> Iterator[Listing]:
@@ -73,8 +82,11 @@ def _loading(restriction: Restriction, machine: Machine, platform: str) -> Itera
         yield load
     if key in (COLOURS, BANKS):
         yield f"{load} --{key} {restriction.of_victim[key]} --{key} other"
+        sources = shlex.quote(str(shipped("templates") / "heap"))
+        yield f"cc -O2 -shared -fPIC -pthread {sources}/*.c -o heap.so"
+        yield "# For a board, use its compiler, and copy heap.so to the folder where the next lines run."
         for pool, program in enumerate(("PROGRAM", "NEIGHBOUR"), len(numbered_pools(machine))):
-            yield f"MEMSCOPE_HEAP=device:/dev/upool{pool} LD_PRELOAD=./heap.so {program}"
+            yield f"MEMSCOPE_HEAP=device:/dev/upool{pool} LD_PRELOAD=$PWD/heap.so {program}"
 
 
 def cure_commands(cure: Cure, plan: Plan, rerun: str, platform: str) -> list[str]:
@@ -87,9 +99,7 @@ def cure_commands(cure: Cure, plan: Plan, rerun: str, platform: str) -> list[str
     lines.append(f"taskset -a -p -c {cpus.get(STRESS) or cpus[BESIDE]} NEIGHBOUR_PID")
     if restriction.mechanism == PACING:
         budget = restriction.of_neighbours["budget"]
-        lines.append(
-            f"# Nothing on this machine enforces a budget: each neighbour must keep to {budget} itself."
-        )
+        lines.append(f"# Each neighbour must keep to {budget} itself.")
     return [*lines, f"{rerun}  # measures the cure again"]
 
 
@@ -111,4 +121,5 @@ def cure_json(cure: Cure, commands: Sequence[str]) -> dict[str, object]:
 
 
 def cure_case(cure: Cure, suite: str) -> Case:
-    return Case(suite, f"a cure for {_target(cure)}", _RESULTS[cure.verdict], list(cure_sentences(cure)))
+    result = "unclear" if any(_shortfalls(cure)) else _RESULTS[cure.verdict]
+    return Case(suite, f"a cure for {_target(cure)}", result, list(cure_sentences(cure)))

@@ -1,9 +1,12 @@
 """Which restriction `explain --cure` names, on a made-up machine whose truth is known."""
 
+from dataclasses import replace
+
 import pytest
 
 from memscope.decisions.explain.cure import Curing
 from memscope.decisions.explain.cure_words import cure_case, cure_sentences
+from memscope.decisions.explain.restrictions import restrictions_for
 from memscope.decisions.explain.sampler import PUBLISHED
 from tests.decisions.explain import model
 from tests.decisions.explain.model import Machine, inquire
@@ -57,6 +60,27 @@ def test_what_the_machine_lacks_is_named_and_what_no_budget_reaches_is_incurable
         "pacing",
     }
     assert "share the observed CPU's last cache" in cure.refused["other CPUs"]
+
+
+def test_only_a_cure_that_is_enforced_on_every_neighbour_passes_a_gate():
+    paced = cured(Machine(model.streams))
+    regulated = replace(paced.found.restriction, mechanism="regulator")
+    whole = replace(paced, found=paced.found._replace(restriction=regulated), uncovered=())
+    partial = replace(whole, uncovered=whole.covered[:1])
+    assert [cure_case(each, "s").result for each in (whole, paced, partial)] == ["pass", "unclear", "unclear"]
+    assert "Nothing on this machine enforces a budget" in cure_case(paced, "s").lines[-1]
+
+
+def test_a_mechanism_that_is_enforced_goes_before_pacing_that_costs_less(monkeypatch):
+    def with_a_strict_regulator(*given, **keys):
+        usable, refused = restrictions_for(*given, **keys)
+        tightest = replace(usable["pacing"][-1], mechanism="regulator", words="the tightest budget")
+        return usable | {"regulator": [tightest]}, refused
+
+    monkeypatch.setattr("memscope.decisions.explain.cure.restrictions_for", with_a_strict_regulator)
+    cure = cured(Machine(model.streams), seconds=120)
+    assert cure.found.restriction.mechanism == "regulator"
+    assert cure.best["pacing"].kept > cure.found.kept
 
 
 def test_a_program_that_no_neighbour_slows_needs_no_cure():

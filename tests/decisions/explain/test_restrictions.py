@@ -1,5 +1,6 @@
 """The steps that `--cure` would try on machines that have more than pacing, and the commands for them."""
 
+import subprocess
 from math import nan
 
 import pytest
@@ -45,6 +46,15 @@ def test_colours_are_applied_through_the_modules_pools():
     assert "memscope platform load board --colours 25% --colours other" in text
     assert "taskset -a -p -c 1-3 NEIGHBOUR_PID" in text
     assert "banks" in refused
+
+
+def test_the_commands_of_colours_build_the_library_that_they_preload(tmp_path):
+    usable, _, commands = steps_on(board("zcu102"))
+    build, _, start, _ = (line for line in commands(usable["colours"][1]).splitlines() if "heap.so" in line)
+    # This machine has no such pool, so the heap lies in ordinary memory.
+    preloading = start.split(" ", 1)[1].replace("PROGRAM", "env -C / cat /proc/self/maps")
+    maps = subprocess.check_output(f"{build} && {preloading}", shell=True, cwd=tmp_path, text=True)
+    assert str(tmp_path / "heap.so") in maps
 
 
 def test_neighbours_move_to_the_other_cluster_where_that_has_its_own_cache():
