@@ -10,7 +10,7 @@ from platformdirs import user_cache_path, user_state_path
 _PACKAGE = Path(__file__).resolve().parent
 
 
-def shipped(name: Literal["templates", "campaigns", "platforms", "profiles", "Snakefile"]) -> Path:
+def shipped(name: Literal["templates", "campaigns", "docs", "platforms", "profiles", "Snakefile"]) -> Path:
     """Its place inside an installed wheel, or else at the top of the checkout."""
     packaged = _PACKAGE / "_shipped" / name
     return packaged if packaged.exists() else _PACKAGE.parent / name

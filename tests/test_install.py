@@ -61,6 +61,7 @@ def test_from_a_wheel(place, as_a_user):
     type_in("memscope", "campaign", "snakefile")
     for name in ("Snakefile", "profiles/default/config.yaml"):
         assert (folder / name).read_text("utf-8") == (TOP / name).read_text("utf-8")
+    assert (place / "wheel/memscope/_shipped/docs/isolation.md").is_file()
     assert "zcu102" in type_in("memscope", "platform", "list")
     assert type_in("memscope", "campaign", "run", "fig4.toml").endswith("Report: results/fig4/report.html\n")
     bandwidth = dataset(folder / "results/fig4/host", "bandwidth")["bandwidth"]

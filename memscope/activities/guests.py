@@ -8,6 +8,7 @@ from memscope.errors import BadValueError, LackingError, suggest
 from memscope.machine.model import Machine
 from memscope.planner.lookup import FILE, Lookup
 from memscope.planner.plan import GuestBoot
+from memscope.resources import shipped
 
 _HOST_ONLY = {
     "heap": "a guest's memory is ordinary memory of the host",
@@ -35,7 +36,8 @@ def guest_boot(machine: Machine, given: Mapping[str, object], lookup: Lookup | N
     if machine.arch != "aarch64":
         raise LackingError(
             f"memscope boots guests on aarch64 only, and this is {machine.arch}",
-            "Start the guest yourself, and limit its process through debugfs: see docs/regulation.md.",
+            "Start the guest yourself, and limit its process through debugfs:"
+            f" see {shipped('docs') / 'regulation.md'}.",
             "guest",
         )
     if name not in machine.guests:

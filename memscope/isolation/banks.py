@@ -15,6 +15,7 @@ from memscope.inputs.validation import Table
 from memscope.isolation.page_choice import PART, PageChoice
 from memscope.machine.model import Machine, Pool
 from memscope.machine.page_classes import bank_masks, banks_within, census
+from memscope.resources import shipped
 
 
 class _ActivityKeys(Table):
@@ -38,7 +39,7 @@ class Banks(PageChoice):
         if machine.banks is None:
             raise LackingError(
                 "the descriptor has no map of this machine's DRAM banks",
-                "Give it `banks`; docs/isolation.md says how to find the map.",
+                f"Give it `banks`; {shipped('docs') / 'isolation.md'} says how to find the map.",
                 self.name,
             )
         if not (masks := bank_masks(machine, whole)):

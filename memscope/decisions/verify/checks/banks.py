@@ -19,7 +19,7 @@ class Banks(Check):
         "The descriptor's map is not this board's, which may have other DRAM or firmware. Or a hypervisor or"
         " an emulator moves the pages."
     )
-    remedy = "Find this board's map as docs/isolation.md says, and give it under `banks` in the descriptor."
+    remedy = "Find this board's map as the manual's page on isolation says, and give it under `banks`."
     order = 81
 
     def basis(self, bench: Bench) -> str:
