@@ -13,6 +13,7 @@ from memscope.campaign.figure import Figure
 from memscope.campaign.statistic import CONFIDENCE, is_percentile, samples_needed
 from memscope.report.channels import Channel
 from memscope.report.criterion_words import skipped_note
+from memscope.report.import_words import imported_flushes_note
 from memscope.report.kind import Kind
 from memscope.report.labels import Labels, counted, one_line
 from memscope.results.samples import what_it_takes
@@ -34,6 +35,7 @@ def caption(
         _differing_settings(points, channels, figure),
         _statistic_note(points, kind, figure.stat),
         skipped_note(points),
+        imported_flushes_note(points),
         *_variable_notes(figure, sources),
         *_cautions(points, evaluation, sources, figure),
     )

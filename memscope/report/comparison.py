@@ -26,6 +26,7 @@ from memscope.report.comparison_words import (
     most_important,
 )
 from memscope.report.criterion_words import skipped_note
+from memscope.report.import_words import imported_flushes_note
 from memscope.report.labels import Labels, counted, one_line
 from memscope.report.machine import MEASURED, machine_facts
 from memscope.results.schema import FLAGS
@@ -107,9 +108,8 @@ def _omissions(comparison: Comparison, pairing: Pairing) -> Iterator[str]:
     if points := [f"{counted(count, 'point')} {cause}" for cause, count in causes.items() if count]:
         yield f"Not judged: {'; '.join(points)}."
     pairs = [change.pair for change in comparison.changes]
-    for side, own in {"A": (pair.before for pair in pairs), "B": (pair.after for pair in pairs)}.items():
-        if note := skipped_note(own):
-            yield f"{side}: {note}"
+    for side, own in {"A": [pair.before for pair in pairs], "B": [pair.after for pair in pairs]}.items():
+        yield from (f"{side}: {note}" for note in (skipped_note(own), imported_flushes_note(own)) if note)
     if comparison.without_tail:
         yield (
             f"The {WITH_A_DEADLINE} of {counted(comparison.without_tail, 'point')} with a deadline"

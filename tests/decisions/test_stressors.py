@@ -26,6 +26,8 @@ def test_every_setting_is_searched_and_nearly_every_draw_can_run():
     stressors = Stressors(chain, VICTIM, distinct_pools(chain, []), None)
     found = drawn(stressors, 80)
     assert sum(map(stressors.usable, found)) >= 72
+    accesses = {dict(each.keys)["access"] for each in found}
+    assert {name for name in accesses if "-flush" in name} == {"read-flush", "write-flush", "chase-flush"}
     for key in ("access", "size", "stride", "width", "order", "pool", "cpus", "mapping", "chains", "streams"):
         assert len({dict(each.keys).get(key) for each in found}) > 1, key
 

@@ -78,6 +78,8 @@ class Stressors:
             access.name: access
             for access in shipped_accesses()
             if access.walk not in ("idle", "ping-pong", "read-back", "fetch")
+            # These only copy the original module's loops, and move no line that their plain twins do not.
+            and not access.name.endswith("-flush-next")
             and not chain.refusal({"observed": {"access": access.name, "size": _SMALLEST}})
         }
 
