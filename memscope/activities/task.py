@@ -425,7 +425,11 @@ class TaskKind(UsersProgramKind[Task]):
         return words + self.options(task)
 
     def numbers(self, program: Task) -> dict[str, int]:
-        return {"limit": program.limit, "search": int(program.search)}
+        return {
+            "limit": program.limit,
+            "search": int(program.search),
+            "fits_period": int(program.fits_period),
+        }
 
     def observations(
         self, record: PointRecord, interpretation: Interpretation, deadline: float | None

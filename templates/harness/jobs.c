@@ -7,11 +7,16 @@
 
 #define LEAD (MS_SECOND / 1000)
 #define SHORTEST_FITTED_PERIOD (MS_SECOND / 1000)
+/* benchmark_log_data may overrun a release by chance: this often, or after one job in this many. */
+#define CHANCE_OVERRUNS 2
+#define JOBS_PER_CHANCE_OVERRUN 10
 
 struct ms_table ms_jobs;
 
 static volatile sig_atomic_t stopping;
 static struct timespec alarm_time;
+/* When the last job had ended, and the task had also given its own measurements. */
+static uint64_t idle_since;
 
 static void on_stop(int number)
 {
@@ -80,6 +85,14 @@ static void run(struct ms_job *job, uint64_t index, bool profiled)
     ms_extras_note();
 }
 
+static void note(struct ms_job *job, uint64_t release)
+{
+    job->release = ms_settings.period ? release : job->start;
+    ms_causes_note(job);
+    ms_progress_note(job);
+    idle_since = ms_extras.count ? ms_now() : job->end;
+}
+
 /* SCHED_DEADLINE has just begun a period of its own, and has no new budget until that ends. */
 static uint64_t first_release(void)
 {
@@ -96,23 +109,22 @@ static uint64_t warm_up(uint64_t release, uint64_t *ran)
 
     for (; *ran < ms_settings.warmup_jobs && wait_for(release); ++*ran) {
         run(job, 0, false);
-        job->release = period ? release : job->start;
-        ms_causes_note(job);
-        ms_progress_note(job);
+        note(job, release);
         if (period)
-            release += ((job->end - release) / period + 1) * period;
+            release += ((idle_since - release) / period + 1) * period;
     }
     return release;
 }
 
-/* Half as long again as the last job of the warm-up. Returns the next release. */
+/* Half as long again as the warm-up's last job with its measurements. Returns the next release. */
 static uint64_t fit_period(void)
 {
     const struct ms_job *job = ms_table_row(&ms_jobs, 0);
-    uint64_t period = (job->end - job->start) * 3 / 2;
+    uint64_t length = idle_since - job->start, period = length * 3 / 2;
 
     ms_settings.period = period > SHORTEST_FITTED_PERIOD ? period : SHORTEST_FITTED_PERIOD;
-    return ms_now() + ms_settings.period - (job->end - job->start);
+    ms_progress_note_fitted_period();
+    return ms_now() + ms_settings.period - length;
 }
 
 /* Everything up to the first job that is reported. Returns that one's release. */
@@ -128,9 +140,37 @@ static uint64_t begin(uint64_t *ran)
     return ms_settings.fits_period ? fit_period() : release;
 }
 
+/*
+ * The time from a job's end to `idle_since` is not the task's own. A release in it would start late
+ * or count as a miss, so it is left out. Returns by how much that puts off the next release.
+ */
+static uint64_t left_out(uint64_t release)
+{
+    uint64_t period = ms_settings.period;
+    bool is_load = ms_settings.driven && !ms_settings.jobs;
+
+    if (!period || is_load || release >= idle_since)
+        return 0;
+    return ((idle_since - release) / period + 1) * period;
+}
+
+static void judge_overruns(uint64_t overruns, uint64_t ran)
+{
+    if (ms_settings.driven && overruns > CHANCE_OVERRUNS &&
+        overruns * JOBS_PER_CHANCE_OVERRUN > ran)
+        ms_fail(1,
+                "benchmark_log_data ran past the next release after %" PRIu64 " of %" PRIu64
+                " jobs. Make it shorter, or the period longer.",
+                overruns, ran);
+    if (overruns)
+        ms_note("benchmark_log_data ran past the next release after %" PRIu64 " of %" PRIu64
+                " jobs. Those releases are left out; a longer period avoids that.",
+                overruns, ran);
+}
+
 uint64_t ms_jobs_run(void)
 {
-    uint64_t ran = 0, busy_until = 0, release = begin(&ran);
+    uint64_t ran = 0, overruns = 0, busy_until = 0, release = begin(&ran);
     uint64_t period = ms_settings.period, wanted = ms_settings.jobs;
 
     for (uint64_t index = 0; !wanted || ms_jobs.count < wanted; index++, release += period) {
@@ -143,12 +183,14 @@ uint64_t ms_jobs_run(void)
             memset(job, 0, ms_jobs.row_size);
             job->release = release;
         } else {
+            uint64_t delay = left_out(release);
+
+            overruns += delay > 0;
+            release += delay;
             if (!wait_for(release))
                 break;
             run(job, ms_settings.driven ? ms_jobs.count : index, ms_settings.profile_interval);
-            job->release = period ? release : job->start;
-            ms_causes_note(job);
-            ms_progress_note(job);
+            note(job, release);
             busy_until = job->end;
             ran++;
         }
@@ -160,5 +202,6 @@ uint64_t ms_jobs_run(void)
     if (ms_settings.driven && ms_jobs.count < wanted)
         ms_fail(1, "the task was stopped after %zu of %" PRIu64 " jobs. Give it more time.",
                 ms_jobs.count, wanted);
+    judge_overruns(overruns, ran);
     return ran;
 }

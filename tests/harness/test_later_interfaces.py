@@ -6,12 +6,13 @@ import os
 import signal
 import subprocess
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 from memscope.results.importers.recognise import import_dataset
-from tests.harness.builds import HARNESS, KNOWN, measure, objects, program, run, task
+from tests.harness.builds import HARNESS, KNOWN, converse, measure, objects, program, run, task
 
 LATER = Path(__file__).with_name("later.c")
 
@@ -48,6 +49,29 @@ def test_what_is_no_number_and_a_skipped_release_have_no_value():
     assert result["extras"] == [["turns", [1, None]]]
 
 
+SLOW_LOG = ("-b", 1, "turns", "slow-log")
+"""Its benchmark_log_data takes 30 ms."""
+
+
+def test_a_fitted_period_has_room_for_log_data():
+    result = measure(task(LATER), "--fit-period", "--warmup-jobs", 1, "--jobs", 1, *SLOW_LOG)
+    assert result["fitted_period"] >= 45_000_000
+
+
+def test_a_release_that_only_log_data_overran_is_left_out():
+    done = run(task(LATER), "-p", 0.02, "-t", 3, *SLOW_LOG, check=True)
+    jobs = [row for row in csv.DictReader(io.StringIO(done.stdout)) if float(row["job_end(seconds)"])]
+    gaps = [float(b["period_start(seconds)"]) - float(a["job_end(seconds)"]) for a, b in pairwise(jobs)]
+    assert [gap >= 0.03 for gap in gaps] == [True, True]
+    assert "ran past the next release after 2 of 3 jobs" in done.stderr
+
+
+def test_log_data_that_keeps_overrunning_releases_fails_a_campaigns_task():
+    status, lines = converse(task(LATER), "--period-ns", 20_000_000, "--jobs", 10, *SLOW_LOG)
+    assert status == 1
+    assert "benchmark_log_data ran past the next release" in lines[-1]
+
+
 def test_a_job_lasts_until_its_workers_are_done_even_if_it_does_not_wait():
     table = rows(task(LATER), "-t", 2, "-b", 1, "turns", "unawaited")
     assert [(row["turns"], float(row["job_elapsed(seconds)"]) >= 0.002) for row in table] == [
@@ -66,6 +90,7 @@ def test_a_job_lasts_until_its_workers_are_done_even_if_it_does_not_wait():
         ((1, "a\nb"), "holds a quote"),
         ((1, "turns", "unstarted"), "no job started the task's worker threads"),
         ((1, "turns", "worker"), "a fault of its worker threads"),
+        ((1, "turns", "exit"), "a worker thread called pthread_exit"),
     ],
 )
 def test_a_misuse_fails_the_task_and_gives_no_row(words, text):

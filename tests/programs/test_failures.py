@@ -33,6 +33,10 @@ FAULTS = {
     "no figure": ("command = 'echo none', extract.score = 'score (\\d+)'", "extract.score matches nothing"),
     "task crash": ('task = "known.c", args = "crash"', "crashed on a bad address"),
     "task hang": ('task = "known.c", args = "spin 600000000000", timeout = "200 ms"', "within 0.2 s"),
+    "fitted hang": (
+        'task = "known.c", args = "spin 600000000000", period = "auto", timeout = "200 ms"',
+        "within 0.2 s",
+    ),
     "task exit": ('task = "known.c", args = "exit 0"', "exit"),
     "wrong": ('task = "known.c", args = "wrong"', "2 + 2 gave 5"),
     "limit": ('task = "known.c", args = "allocate 2000000", memory_limit = "1M"', "memory limit"),
@@ -61,6 +65,8 @@ CAMPAIGN = (
         f"cases.{name}.stress = {{ command = '{line}', settle = '1 min' }}\n"
         for name, (line, _) in LOADS.items()
     )
+    + "[experiment.fitted]\nsamples = 20\nrounds = 1\n"
+    + "observed = { task = 'known.c', args = 'spin 20000000', period = 'auto', timeout = '500 ms' }"
 )
 
 
@@ -117,6 +123,12 @@ def test_a_fault_is_a_failed_point_that_names_its_cause(ran, name):
 @pytest.mark.parametrize("name", LOADS)
 def test_a_stressor_that_fails_fails_the_point(ran, name):
     assert LOADS[name][1] in dataset(ran[0], "load")["failure"].sel(case=name).item()
+
+
+@needs_two_cpus
+def test_the_timeout_applies_beyond_fitted_periods(ran):
+    releases = dataset(ran[0], "fitted")["time"]
+    assert releases.max() - releases.min() > 500_000_000
 
 
 @needs_two_cpus
