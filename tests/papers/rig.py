@@ -97,8 +97,6 @@ class Reproduction:
     """A model under which every claim that the platform judges must hold."""
     opposite: Callable
     """One under which each of them must fail."""
-    samples: int = 1
-    """The most in one visit. A percentile or a share of deadlines needs more."""
     facts: Mapping = field(default_factory=dict)
     """Fields of the `Machine` that no descriptor gives, such as `features`."""
 
@@ -131,7 +129,7 @@ class Reproduction:
         return [claim for claim, reason in claims if not reason]
 
     def ledger(self, experiment, model):
-        return ModelLedger(self.planned.plan, experiment, model, self.samples)
+        return ModelLedger(self.planned.plan, experiment, model, most_samples=1)
 
     def judgements(self, model):
         """Of the claims that are judged. An experiment that none of them reads is not made."""

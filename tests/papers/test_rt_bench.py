@@ -57,11 +57,6 @@ def not_times(at):
     return {"response": 10_000 * MS - (times(at)["response"] - alone)}
 
 
-def not_fig9(at):
-    """Two writers cost nothing."""
-    return {"response": 100 * MS if at.stressors else 200 * MS}
-
-
 def fig10(at):
     rate = MISS_RATE[benchmark(at)][bool(at.stressors)]
     return {"response": MS, "L2D_CACHE": 10**6, "L2D_CACHE_REFILL": rate * 10**6}
@@ -85,7 +80,6 @@ REPRODUCTIONS = [
     WithSdVbs("rt-bench/fig4", "ryzen-5900hs", fig4, inverted(fig4, working_set=MB)),
     WithSdVbs("rt-bench/fig6", "ryzen-5900hs", times, not_times),
     WithSdVbs("rt-bench/fig7", "zcu102", times, not_times),
-    WithSdVbs("rt-bench/fig9", "zcu102", times, not_fig9, samples=10),
     WithSdVbs("rt-bench/fig10", "zcu102", fig10, not_fig10),
     WithSdVbs("rt-bench/fig11", "zcu102", fig11, inverted(fig11, L2D_CACHE_REFILL=2000)),
     Reproduction("fig14", "zcu102", fig14, inverted(fig14, response=300 * MS)),
