@@ -171,7 +171,7 @@ def _reachable(path: str, scratch: Path) -> str:
     return f"{link}/{name}"
 
 
-def _through_ccache() -> list[str]:
+def _through_ccache(compiler: Compiler) -> list[str]:
     """The words before a compiler, so that a build compiles only what differs from earlier ones."""
     ccache = shutil.which("ccache")
     folder = ccache and optional_cache("objects")
@@ -181,7 +181,7 @@ def _through_ccache() -> list[str]:
         "DIR": folder,
         "MAXSIZE": "200M",
         # A wrapper's own date would not tell of a new compiler behind it.
-        "COMPILERCHECK": "%compiler% -v",
+        "COMPILERCHECK": f"string:{compiler.program} {compiler.identity}",
         # The sources are unpacked just before the build, and ccache distrusts files as new as that.
         "SLOPPINESS": "include_file_mtime,include_file_ctime",
     }
@@ -201,7 +201,7 @@ def _cc(compiler: Compiler, scratch: Path, launcher: Sequence[str] = ()) -> str:
 
 def _user_job(product: str, compiler: Compiler, scratch: Path) -> _Job:
     sysroot = any(flag.startswith("--sysroot") for flag in compiler.flags)
-    launcher = [] if compiler.on_board else _through_ccache()
+    launcher = [] if compiler.on_board else _through_ccache(compiler)
     setting = shlex.quote(f"CC={_cc(compiler, scratch, launcher)}")
     return _Job(product, f'make -j"$jobs" {setting} {product}', compiler.on_board, sysroot)
 
