@@ -23,6 +23,12 @@ stress = { command = "./objects 1024 fewer", directory = ".", placement = "p.jso
 stressors = 1
 samples = 1
 
+[experiment.endless]
+observed.command = "true"
+stress = { command = "nice busybox sleep 600", placement = "p.json" }
+stressors = 1
+samples = 1
+
 [experiment.e]
 samples = 1
 rounds = 1
@@ -49,6 +55,7 @@ def test_a_campaign_applies_a_placement_and_tells_what_it_could_not_place(tmp_pa
     failures = dict(zip(data["case"].values, data["failure"].values, strict=True))
     assert "is in its placement, and did not appear" in failures["fewer"]
     assert "did not appear" in dataset(results, "load")["failure"].item()
+    assert "it is static" in dataset(results, "endless")["failure"].item()
     assert 'another build of "objects"' in failures["rebuilt"]
     assert data["unplaced"].sel(case="same") == 0 and data["unplaced"].sel(case="larger") >= 6 * MIB
     stated = {each["name"]: each["sha256"] for each in json.loads(data.attrs["contents"])["files"]}
