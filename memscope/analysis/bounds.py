@@ -1,12 +1,11 @@
 """Any statistic of a point, and the ratio of two points' statistics, each with its interval."""
 
-from math import exp, hypot, inf, isnan, log, nan, sqrt
+from math import hypot, inf, isnan, log, nan
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
-from memscope.analysis.intervals import Ratio, paired_ratio, risk_for
+from memscope.analysis.intervals import Ratio, margin_of_mean, paired_ratio, risk_for, widened
 from memscope.analysis.points import DataPoint
 from memscope.analysis.tails import Ends, percentile_bounds
 from memscope.campaign.statistic import can_state, is_percentile, share_below, usual_name
@@ -35,7 +34,8 @@ def bounded(point: DataPoint, stat: str, *, among: int = 1) -> Bounded:
         return Bounded(value, value, inf) if stat == "max" else Bounded(value, -inf, value)
     if is_percentile(stat):
         share = share_below(stat)
-        # However many intervals there are, one is widened only as far as its samples reach.
+        # All n samples fall short of the percentile with a chance of share ** n. With a smaller risk at that
+        # end there would be no bound, so many intervals together lower it only to just above that.
         risk = min(max(risk, 2.001 * max(share, 1 - share) ** len(point.samples)), risk_for(1))
         low, high = percentile_bounds(point.samples, point.sample_rounds, share, risk)
     else:
@@ -50,11 +50,18 @@ def _around_the_rounds(point: DataPoint, stat: str, risk: float) -> Ends:
         return -inf, inf
     as_factors = stat == "median" and rounds.min() > 0
     values = np.log(rounds) if as_factors else rounds
-    margin = float(stdtrit(len(values) - 1, 1 - risk / 2)) * values.std(ddof=1) / sqrt(len(values))
+    margin = margin_of_mean(values, risk)
     ends = values.mean() + np.array([-margin, margin])
     with np.errstate(over="ignore"):
         low, high = np.exp(ends) if as_factors else ends
     return float(low), float(high)
+
+
+def margins_of_difference(before: Bounded, after: Bounded) -> tuple[float, float]:
+    """How far the interval of after less before reaches below and above it. Errors add in quadrature."""
+    below = hypot(after.value - after.low, before.high - before.value)
+    above = hypot(after.high - after.value, before.value - before.low)
+    return below, above
 
 
 def ratio_of_bounded(before: Bounded, after: Bounded) -> Ratio:
@@ -64,9 +71,7 @@ def ratio_of_bounded(before: Bounded, after: Bounded) -> Ratio:
     value = after.value / before.value
     if min(before.low, after.low) <= 0 or inf in (before.high, after.high):
         return Ratio(value)
-    below = hypot(log(after.value / after.low), log(before.high / before.value))
-    above = hypot(log(after.high / after.value), log(before.value / before.low))
-    return Ratio(value, value / exp(below), value * exp(above))
+    return widened(value, *margins_of_difference(Bounded(*map(log, before)), Bounded(*map(log, after))))
 
 
 def ratio_within_a_run(before: DataPoint, after: DataPoint, stat: str, *, among: int = 1) -> Ratio:

@@ -1,19 +1,19 @@
 """The interval of the quantity that a claim compares with its bound, at one point."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from math import hypot, inf, isnan, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
+from memscope.analysis.intervals import student
 from memscope.analysis.misses import rate_bounds
 from memscope.analysis.samples import Floats
 from memscope.analysis.source import Source
 from memscope.analysis.tails import Ends, bounds_with_gaps
 from memscope.campaign.claim import DEADLINE_MET
-from memscope.campaign.expression import Expression, Term, evaluate
+from memscope.campaign.expression import Expression, Operation, Term, evaluate
 from memscope.campaign.statistic import can_state, is_percentile, share_below
 from memscope.results.listing import Indices
 
@@ -105,24 +105,44 @@ class Compared:
             centres.append(there(self.value))
             variance = ((rounds - there(self.value)) ** 2).sum() / (count - 1)
         variance *= 1 / count + (1 if of_another_round else 0)
-        margin = float(stdtrit(count - 1, 1 - risk / 2)) * sqrt(variance)
+        margin = student(count - 1, risk) * sqrt(variance)
         with np.errstate(over="ignore"):
             low, high = back(np.array([min(centres) - margin, max(centres) + margin])).tolist()
         return min(low, self.value), max(high, self.value)
 
     def _from_parts(self, ends: Mapping[Term, Ends]) -> Ends:
-        """Each part is moved to its own ends in turn, and the effects add in quadrature."""
+        """There is no limit if a divisor may lie on either side of zero, where a quotient is infinite."""
+        for divisor in _divisors(self.formula):
+            value, below, above = self._with_margins(divisor, ends)
+            if value - below < 0 < value + above:
+                return -inf, inf
+        _, below, above = self._with_margins(self.formula, ends)
+        return self.value - below, self.value + above
+
+    def _with_margins(self, formula: Expression, ends: Mapping[Term, Ends]) -> tuple[float, float, float]:
+        """Its value, and how far it may lie below and above that.
+
+        Each part is moved to its own ends in turn, and the effects add in quadrature.
+        """
         values = {term: np.float64(part.value) for term, part in self.parts.items()}
         below = above = 0.0
         with np.errstate(all="ignore"):
-            centre = evaluate(self.formula, values.__getitem__)
+            centre = float(evaluate(formula, values.__getitem__))
             for term, own in ends.items():
-                moved = [evaluate(self.formula, (values | {term: np.float64(e)}).__getitem__) for e in own]
+                moved = [evaluate(formula, (values | {term: np.float64(e)}).__getitem__) for e in own]
                 if any(map(isnan, moved)):
-                    return -inf, inf
+                    return centre, inf, inf
                 below = hypot(below, min(0, *(each - centre for each in moved)))
                 above = hypot(above, max(0, *(each - centre for each in moved)))
-        return self.value - below, self.value + above
+        return centre, below, above
+
+
+def _divisors(formula: Expression) -> Iterator[Expression]:
+    if isinstance(formula, Operation):
+        if formula.symbol == "/":
+            yield formula.right
+        yield from _divisors(formula.left)
+        yield from _divisors(formula.right)
 
 
 def _share_met(part: Part, risk: float) -> Ends:

@@ -13,7 +13,7 @@ from memscope.analysis.claim_intervals import Compared, Part
 from memscope.analysis.places import Places
 from memscope.analysis.points import Evaluation
 from memscope.analysis.provenance import runs_of
-from memscope.analysis.ragged import Ragged, in_common
+from memscope.analysis.ragged import in_common
 from memscope.analysis.source import Source
 from memscope.analysis.values import Evaluated
 from memscope.campaign.comparison import Comparison, Number
@@ -45,7 +45,7 @@ class _Row(NamedTuple):
     """One quantity at one point."""
 
     part: Part
-    round_numbers: np.ndarray
+    round_numbers: Indices
 
 
 class _Joined(NamedTuple):
@@ -95,6 +95,7 @@ def _points(comparison: Comparison, joined: _Joined, stat: str) -> Iterator[Clai
     places, results, by_sample = joined
     sides = [side.expression for side in comparison.quantities]
     units = {unit_of(side, lambda term: results[term].sides[0].source.unit(term.name)) for side in sides}
+    # A side whose unit is not certain has "", and takes the other's.
     unit = max(units)
     number = comparison.right.in_unit(unit) if isinstance(comparison.right, Number) else None
     rows = {expression: _rows(result) for expression, result in results.items()}
@@ -127,11 +128,10 @@ def _points(comparison: Comparison, joined: _Joined, stat: str) -> Iterator[Clai
 
 
 def _rows(result: Evaluated) -> list[_Row]:
-    numbers = Ragged(result.rounds.counts, result.rounds.slots, result.rounds.slots.astype(float)).split()
     samples, source = result.samples, repeat(result.sides[0].source)
     columns = samples.split(), result.sample_rounds, result.rounds.split(), samples.split_slots()
     parts = map(Part, result.value.tolist(), *columns, source, _skipped_rounds(result))
-    return list(map(_Row, parts, numbers))
+    return list(map(_Row, parts, result.rounds.split_slots()))
 
 
 def _skipped_rounds(result: Evaluated) -> list[Indices]:

@@ -191,11 +191,12 @@ def _replaces(variable: str, earlier: str, point: DataPoint) -> bool:
     return earlier == "response" and variable in MAIN_VARIABLES
 
 
-def _kind(point: DataPoint) -> tuple[str, str]:
-    return point.activity, _own_variable(point)
+def _kind(point: DataPoint) -> tuple[object, ...]:
+    return point.activity, point.keys.get("observed_access")
 
 
 def _own_variable(point: DataPoint) -> str:
+    """For a kind of which no point has a sample."""
     if judged_by := kind_named(point.activity).judged_by:
         return judged_by
     return "latency" if times_latency(point.keys.get("observed_access")) else "bandwidth"

@@ -47,6 +47,21 @@ def risk_for(count: int) -> float:
     return (1 - CONFIDENCE) / max(1, count)
 
 
+def student(freedom: float, risk: float) -> float:
+    """The standard errors on each side of a two-sided interval."""
+    return float(stdtrit(freedom, 1 - risk / 2))
+
+
+def margin_of_mean(values: Floats, risk: float) -> float:
+    """Half the width of Student's interval. It takes two values or more."""
+    return student(len(values) - 1, risk) * float(values.std(ddof=1)) / sqrt(len(values))
+
+
+def widened(value: float, below: float, above: float) -> Ratio:
+    """`below` and `above` are margins of the value's logarithm."""
+    return Ratio(value, value / exp(min(below, _WIDEST_MARGIN)), value * exp(min(above, _WIDEST_MARGIN)))
+
+
 def paired_ratio(before: Floats, after: Floats, *, among: int = 1, value: float | None = None) -> Ratio:
     """After over before, within one run. Each has a figure for each round, or NaN.
 
@@ -64,8 +79,7 @@ def paired_ratio(before: Floats, after: Floats, *, among: int = 1, value: float 
     if sides.shape[1] < 2 or sides.min() <= 0:
         return Ratio(value)
     logarithms = np.log(sides[1] / sides[0])
-    error = float(logarithms.std(ddof=1)) / sqrt(len(logarithms))
-    margin = min(float(stdtrit(len(logarithms) - 1, 1 - risk_for(among) / 2)) * error, _WIDEST_MARGIN)
+    margin = min(margin_of_mean(logarithms, risk_for(among)), _WIDEST_MARGIN)
     centre = float(logarithms.mean())
     return Ratio(value, min(exp(centre - margin), value), max(exp(centre + margin), value))
 
@@ -91,7 +105,7 @@ def difference_interval(
         freedom = 1 / sum(
             (v / total) ** 2 / (len(side) - 1) for v, side in zip(variances, sides, strict=True)
         )
-        margin = float(stdtrit(freedom, 1 - risk / 2)) * sqrt(total)
+        margin = student(freedom, risk) * sqrt(total)
     margin = hypot(margin, drift_margin(drift))
     return centre, centre - margin, centre + margin
 

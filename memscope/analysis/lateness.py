@@ -14,7 +14,7 @@ from memscope.results.listing import Indices
 from memscope.results.schema import Coordinate
 
 TAIL = 0.1
-"""The slow jobs are at most this share of all."""
+"""The slow jobs are at most this share of all, rounded up to whole jobs."""
 LEAST_EXCESS = 0.1
 """And each took this much longer than the median."""
 

@@ -9,9 +9,7 @@ from typing import Literal
 from memscope.analysis.bounds import is_stated
 from memscope.analysis.criterion import Criterion, criterion_of, judged_alike, metric_of
 from memscope.analysis.findings import MAIN_VARIABLES, READINGS, main_points
-from memscope.analysis.observed import (
-    is_whole_run,
-)
+from memscope.analysis.observed import is_whole_run
 from memscope.analysis.points import DataPoint, Evaluation
 from memscope.analysis.source import Source
 from memscope.analysis.states import always_unsteady

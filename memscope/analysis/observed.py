@@ -19,11 +19,6 @@ def untimed_kinds() -> list[str]:
     return [name for name, kind in kinds().items() if not kind.is_timed]
 
 
-def kinds_that_keep(flag: str) -> list[str]:
-    """Those whose samples count even if they have this flag."""
-    return [name for name, kind in kinds().items() if flag not in kind.spoiled_by]
-
-
 def is_whole_run(activity: str) -> bool:
     """Whether a sample is one run of a program, which may report figures of its own."""
     kind = kind_named(activity)

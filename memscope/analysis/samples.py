@@ -1,21 +1,15 @@
 """A dataset's samples: which of them count, and their statistics."""
 
 import json
-from collections.abc import Mapping, Sequence
-from functools import reduce
-from operator import or_
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from memscope.activities.kind import ACCESS, kinds
-from memscope.analysis.observed import (
-    kinds_that_keep,
-    kinds_with_jobs,
-    untimed_kinds,
-)
+from memscope.activities.kind import ACCESS, ActivityKind, kinds
+from memscope.analysis.observed import untimed_kinds
 from memscope.analysis.shape import Shape
 from memscope.results.coordinates import coordinate_keys
 from memscope.results.listing import is_list, listed_settings, per_sample
@@ -28,36 +22,34 @@ _QUANTILES = {"min": 0.0, "median": 0.5, "max": 1.0}
 
 
 def is_emulated(dataset: xr.Dataset) -> bool:
-    return bool(dataset.attrs.get("emulated")) or bool(flagged(dataset, FLAGS["emulated"]).any())
+    return bool(dataset.attrs.get("emulated")) or bool(flagged(dataset, FLAGS["emulated"]).values.any())
 
 
 def flagged(dataset: xr.Dataset, mask: int) -> xr.DataArray:
     """Like the other marks here, it has no coordinates, which would make every combination slow."""
-    return xr.DataArray((dataset.variables["flags"] & mask) != 0 if "flags" in dataset else False)
+    flags = dataset.variables.get("flags", xr.Variable((), 0))
+    return xr.DataArray(xr.Variable(flags.dims, (flags.values & mask) != 0))
+
+
+def _flagged_by_kind(dataset: xr.Dataset, mask_of: Callable[[ActivityKind], int]) -> xr.DataArray:
+    """As `flagged`, with the mask of each sample's activity. One of no known kind counts as a loop."""
+    flags = dataset.variables.get("flags", xr.Variable((), 0))
+    activity = dataset.variables.get("activity", xr.Variable((), ACCESS))
+    masks = np.full(activity.shape, mask_of(kinds()[ACCESS]), flags.dtype)
+    for name, kind in kinds().items():
+        masks[activity.values == name] = mask_of(kind)
+    each = per_sample(dataset, xr.DataArray(xr.Variable(activity.dims, masks)))
+    return xr.DataArray((flags & each.variable) != 0)
+
+
+def _spoiling(kind: ActivityKind) -> int:
+    """The flags with which a sample of this kind does not count."""
+    return sum(FLAGS[flag] for flag in {"unsteady", *kind.spoiled_by})
 
 
 def left_out(dataset: xr.Dataset) -> xr.DataArray:
     """The disturbed and the unsteady samples. An emulator disturbs nearly all, so it keeps its own."""
-    if is_emulated(dataset):
-        return xr.DataArray(False)
-    spoiling = dict.fromkeys(flag for kind in kinds().values() for flag in kind.spoiled_by)
-    spoiled = (flagged(dataset, FLAGS[flag]) & _is_spoiled_by(dataset, flag) for flag in spoiling)
-    return reduce(or_, spoiled, flagged(dataset, FLAGS["unsteady"]))
-
-
-def _is_spoiled_by(dataset: xr.Dataset, flag: str) -> xr.DataArray:
-    """The samples that do not count if they have this flag."""
-    if flag in kinds()[ACCESS].spoiled_by:
-        return ~_observes(dataset, kinds_that_keep(flag))
-    return _observes(dataset, [name for name, kind in kinds().items() if flag in kind.spoiled_by])
-
-
-def _observes(dataset: xr.Dataset, activities: Sequence[str]) -> xr.DataArray:
-    """The samples of these activities."""
-    if "activity" not in dataset:
-        return xr.DataArray(False)
-    activity = dataset.variables["activity"]
-    return per_sample(dataset, xr.DataArray(np.isin(activity.values, activities), dims=activity.dims))
+    return xr.DataArray(False) if is_emulated(dataset) else _flagged_by_kind(dataset, _spoiling)
 
 
 def has_tail(dataset: xr.Dataset) -> xr.DataArray:
@@ -67,36 +59,39 @@ def has_tail(dataset: xr.Dataset) -> xr.DataArray:
 
 def unstressed(dataset: xr.Dataset) -> xr.DataArray:
     """The samples that are kept although the stress paused during them."""
-    return flagged(dataset, FLAGS["no_overlap"]) & ~_is_spoiled_by(dataset, "no_overlap") & ~left_out(dataset)
+    return _flagged_by_kind(dataset, lambda kind: FLAGS["no_overlap"] & ~_spoiling(kind)) & ~left_out(dataset)
 
 
 def preempted_jobs(dataset: xr.Dataset) -> xr.DataArray:
     """The samples of tasks and wake-ups that are kept although other work took their CPU."""
     if is_emulated(dataset):
         return xr.DataArray(False)
-    return flagged(dataset, FLAGS["preempted"]) & _observes(dataset, kinds_with_jobs()) & ~left_out(dataset)
+    preempted = _flagged_by_kind(dataset, lambda kind: FLAGS["preempted"] if kind.has_jobs else 0)
+    return preempted & ~left_out(dataset)
 
 
 def shape_of(dataset: xr.Dataset, folder: Path = Path()) -> Shape:
-    def values(name: object) -> tuple[Coordinate, ...]:
-        return tuple(dataset[name].values.ravel().tolist()) if name in dataset.coords else ()
+    # As variables, since xarray takes long to give each its coordinates.
+    coordinates = {str(name): each for name, each in dataset.coords.variables.items()}
+
+    def values(name: str) -> tuple[Coordinate, ...]:
+        return tuple(coordinates[name].values.ravel().tolist()) if name in coordinates else ()
 
     if is_list(dataset):
         dimensions, by_case = listed_settings(dataset, "dimensions"), listed_settings(dataset, "by_case")
     else:
         dimensions = {name: values(name) for name in point_dimensions(dataset)}
-        by_case = {
-            str(n): values(n) for n, c in dataset.coords.items() if n != "case" and c.dims == ("case",)
-        }
+        along_case = (name for name, each in coordinates.items() if each.dims == ("case",))
+        by_case = {name: values(name) for name in along_case if name != "case"}
     caches: Mapping[str, int] = json.loads(dataset.attrs.get("caches") or "{}")
     variables = tuple(
         str(name)
         for name, variable in dataset.data_vars.variables.items()
-        if "sample" in variable.dims and variable.dtype.kind == "f" and variable.notnull().any()
+        if "sample" in variable.dims and variable.dtype.kind == "f" and not np.isnan(variable.values).all()
     )
     outline = Outline(
         dimensions=dimensions,
-        constants={str(name): values(name)[0] for name, c in dataset.coords.items() if not c.dims},
+        constants={name: values(name)[0] for name, each in coordinates.items() if not each.dims},
         by_case=by_case,
         cpus=tuple(int(cpu) for cpu in values("cpu")),
         events=tuple(str(event) for event in values("event")),

@@ -13,9 +13,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from memscope.analysis.observed import (
-    kinds_with_jobs,
-)
+from memscope.analysis.observed import kinds_with_jobs
 from memscope.analysis.places import Places
 from memscope.analysis.ragged import Ragged
 from memscope.analysis.repeats import in_proportion
@@ -111,14 +109,23 @@ class Source:
         sizes = {name: self.dataset.sizes[name] for name in (*outer, "sample", *inner)}
         return broadcast(array, sizes).reshape(-1, *(sizes[name] for name in inner))
 
+    def _stored(self, name: str, otherwise: object) -> xr.DataArray:
+        """A variable without its coordinates, which xarray takes long to gather."""
+        return xr.DataArray(self.dataset.variables.get(name, otherwise))
+
+    def _has(self, name: str) -> Marks:
+        """By the number of each sample, whether it has a value of this variable."""
+        values: Floats = self.of_samples(self._stored(name, np.nan))
+        return ~np.isnan(values)
+
     def texts(self, name: str) -> np.ndarray:
         """What the dataset says of each point, such as its `failure`; empty if it has no such variable."""
-        return self.of_points(self.dataset.get(name, xr.DataArray("")))
+        return self.of_points(self._stored(name, ""))
 
     @cached_property
     def observed_cpus(self) -> Indices:
         """For each point, the first that was observed; -1 if that is not known."""
-        return self.of_points(self.dataset.get("observed_cpu", xr.DataArray(-1)))
+        return self.of_points(self._stored("observed_cpu", -1))
 
     @cached_property
     def has_jobs(self) -> Marks:
@@ -132,18 +139,15 @@ class Source:
     @cached_property
     def responses(self) -> Floats:
         """By the number of each sample; NaN for a release that was skipped."""
-        return self.of_samples(self.dataset.get("response", xr.DataArray(np.nan)))
+        return self.of_samples(self._stored("response", np.nan))
 
     @cached_property
     def skipped(self) -> Ragged:
         """For each point, the valid releases that came while a job still ran. A slot is a sample's number."""
-
-        def has(name: str) -> Marks:
-            values: Floats = self.of_samples(self.dataset.get(name, xr.DataArray(np.nan)))
-            return ~np.isnan(values)
-
-        released = has(DEADLINE_MET.name) | (has("time") & np.repeat(self.has_jobs, self._lengths))
-        ran = np.any([has(name) for name in TIMES_OF_A_RELEASE], axis=0)
+        released = self._has(DEADLINE_MET.name) | (
+            self._has("time") & np.repeat(self.has_jobs, self._lengths)
+        )
+        ran = np.any([self._has(name) for name in TIMES_OF_A_RELEASE], axis=0)
         stored = Ragged(self._lengths, np.arange(len(released)), np.zeros(len(released)))
         return stored.only(released & ~ran & ~self.marks.left_out)
 
@@ -154,7 +158,7 @@ class Source:
             return self.of_samples(self.dataset["job_deadline"])
 
         def setting(name: str) -> Floats:
-            written = self.dataset.get(name, xr.DataArray(np.nan))
+            written = self._stored(name, np.nan)
             numbers = np.asarray(pd.to_numeric(written.values.ravel(), errors="coerce"), float)
             each = xr.DataArray(numbers.reshape(written.shape), dims=written.dims)
             return self.of_samples(per_sample(self.dataset, each))
@@ -192,9 +196,7 @@ class Source:
             at = list(np.unravel_index(numbers, self.present.shape)) if dimensions else []
         labels = {name: list(self.shape.coordinates[name]) for name in dimensions}
         stored = Places(labels, dict(zip(dimensions, at, strict=True)), numbers)
-        taken = np.add.reduceat(
-            self.of_samples(self._taken), np.cumsum(self._lengths) - self._lengths, dtype=int
-        )
+        taken = np.add.reduceat(self._taken, np.cumsum(self._lengths) - self._lengths, dtype=int)
         return in_proportion(stored, self.measurements, taken, self.has_jobs)
 
     def caches_of(self, cpu: int) -> dict[str, int]:
@@ -259,7 +261,7 @@ class Source:
         return self.samples(self.of_samples(self.dataset[name])[:, None], places.ids)
 
     def line_equivalent(self, name: str) -> Marks:
-        observed: Marks = self.of_points(self.dataset.get("line_equivalent", xr.DataArray(0))) == 1
+        observed: Marks = self.of_points(self._stored("line_equivalent", 0)) == 1
         width = self.texts("stress_width").astype(str)
         stress: Marks = (width == "line") | ((width == "same") & observed)
         ways = {"bandwidth": observed, "bytes": observed, "stress_bandwidth": stress}
@@ -305,12 +307,15 @@ class Source:
         return reduce(or_, (load.notnull() & (load != 0) for load in loads), xr.DataArray(False))
 
     @cached_property
-    def _taken(self) -> xr.DataArray:
-        variables = (self.dataset.variables[name] for name in self.shape.variables)
-        taken = (each.notnull() for each in variables if set(INNER_DIMENSIONS).isdisjoint(each.dims))
-        return xr.DataArray(reduce(or_, taken, xr.Variable((), False)))
+    def _taken(self) -> Marks:
+        """By the number of each sample, whether it has any value."""
+        taken = np.zeros(self._lengths.sum(), bool)
+        for name in self.shape.variables:
+            if set(INNER_DIMENSIONS).isdisjoint(self.dataset.variables[name].dims):
+                taken |= self._has(name)
+        return taken
 
     def count(self, marked: xr.DataArray) -> int:
         """How many samples are marked, or are of marked points. A repeated measurement counts once."""
-        counting = self._taken.variable & per_sample(self.dataset, self.distinct).variable
-        return int((per_sample(self.dataset, marked).variable & counting).sum())
+        distinct = np.repeat(self.of_points(self.distinct), self._lengths)
+        return int((self.of_samples(per_sample(self.dataset, marked)) & self._taken & distinct).sum())

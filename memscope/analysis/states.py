@@ -66,11 +66,8 @@ def usual_controls(source: Source) -> dict[str, float]:
     return found
 
 
-def _both(before: Source, after: Source) -> list[Move]:
-    first, second = usual_controls(before), usual_controls(after)
-    return [Move(name, first[name], second[name]) for name in first if name in second]
-
-
 def moves(before: Source, after: Source) -> list[Move]:
     """Empty if both are of one state, as far as their controls tell."""
-    return [move for move in _both(before, after) if differs(*move)]
+    first, second = usual_controls(before), usual_controls(after)
+    steps = (Move(name, first[name], second[name]) for name in first if name in second)
+    return [step for step in steps if differs(*step)]

@@ -8,8 +8,9 @@ from math import hypot, inf, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc, betaincinv, chdtri, ndtr, ndtri, stdtrit
+from scipy.special import betainc, betaincinv, chdtri, ndtr, ndtri
 
+from memscope.analysis.intervals import student
 from memscope.analysis.ragged import Ragged
 from memscope.analysis.samples import Floats
 from memscope.results.listing import Indices
@@ -17,7 +18,7 @@ from memscope.results.listing import Indices
 Ends = tuple[float, float]
 
 _BISECTIONS = 16
-# However alike rounds are that follow one another, they count as this many.
+# Rounds count as at least this many independent ones, however much each is like the last.
 _LEAST_ROUNDS = 4
 # In standard deviations: no share that a campaign can name lies farther out in a normal distribution.
 _FARTHEST = 7
@@ -25,7 +26,7 @@ _FARTHEST = 7
 
 def _few_rounds(rounds: int, risk: float) -> float:
     """The factor on a variance that is known only from so many rounds."""
-    return float(stdtrit(rounds - 1, 1 - risk / 2) / ndtri(1 - risk / 2)) ** 2
+    return float(student(rounds - 1, risk) / ndtri(1 - risk / 2)) ** 2
 
 
 def _burst_lengths(rounds: Indices, risk: float) -> Floats:
@@ -63,7 +64,11 @@ def share_bounds(marked: np.ndarray, rounds: Indices, risk: float) -> Ends:
 
 
 def _between_samples(samples: Floats, rounds: Indices, share: float, risk: float) -> Ends:
-    """The samples that enclose a percentile: too many lie above the one, and too few above the other."""
+    """The two samples that enclose a percentile.
+
+    The number of samples above the true percentile is binomial. Each count is tested, and the ends are the
+    samples at the least and the greatest count that chance allows.
+    """
     order = np.argsort(-samples, kind="stable")
     bursts = _burst_lengths(rounds[order], risk)
     above = np.arange(len(samples) + 1) / bursts
@@ -108,7 +113,7 @@ class _Levels(NamedTuple):
     widest_deviation: float
     """The upper end of the deviation's interval."""
     margin: float
-    """Of the mean level."""
+    """Half the width of the mean level's interval."""
 
     @staticmethod
     def of(samples: Floats, rounds: Indices, risk: float) -> "_Levels | None":
@@ -126,7 +131,7 @@ class _Levels(NamedTuple):
             samples - levels[rounds] + levels.mean(),
             deviation,
             deviation * sqrt(freedom / chdtri(freedom, 1 - risk / 2)),
-            float(stdtrit(freedom, 1 - risk / 2)) * deviation / sqrt(independent),
+            student(freedom, risk) * deviation / sqrt(independent),
         )
 
 

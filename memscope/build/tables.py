@@ -15,8 +15,6 @@ class CountedEvent:
 
 @dataclass(frozen=True)
 class Tables:
-    """What is baked into a build."""
-
     loops: tuple[Loop, ...]
     recipes: tuple[str, ...]
     """What each loop does, in words that stay the same when only its code changes."""
@@ -24,9 +22,12 @@ class Tables:
     event_sets: tuple[tuple[CountedEvent, ...], ...]
     """The first is empty."""
     ram: int
+    """An index into `pools`."""
     cpu_limit: int
     line: int
     huge_page: int
     zero_block: int
     scrub: int | None
+    """The index of the loop that flushes a buffer; None where the port cannot flush."""
     scrub_bytes: int
+    """Without that loop, the size of the buffer with which each CPU evicts the others."""

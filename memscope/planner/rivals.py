@@ -46,7 +46,9 @@ def rivals(
 def _widths(request: LoopRequest, written: Loop) -> list[int]:
     """With a stride of its own, a narrower access would leave other bytes out."""
     is_free = request.width == "max" and request.stride is None and request.stride_widths is None
-    return [written.width] + [written.width // 2] * (is_free and written.width > _NARROWEST)
+    if is_free and written.width > _NARROWEST:
+        return [written.width, written.width // 2]
+    return [written.width]
 
 
 def _check(request: LoopRequest) -> None:

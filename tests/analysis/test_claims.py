@@ -204,6 +204,15 @@ def test_a_percentile_needs_samples_that_reach_it():
     assert judged("response < 9", few, stat="p99").verdict == "fails"
 
 
+@pytest.mark.parametrize(("gap", "verdict"), [(0.01, "unclear"), (100, "holds")])
+def test_a_quotient_of_percentiles_has_no_bound_if_its_divisor_may_be_zero(gap, verdict):
+    alone = np.tile(np.linspace(100, 200, 100), 5)
+    data = of_samples("response", alone, alone + gap)
+    result = judged(f"{gap} / (response[stressors=1] - response[stressors=0]) < 2", data, stat="p90")
+    assert (result.verdict, result.worst.value) == (verdict, pytest.approx(1))
+    assert (result.worst.high == inf) == (verdict == "unclear")
+
+
 def test_one_missed_deadline_refutes_that_all_are_met():
     assert judged("deadline_met >= 1", of_samples("deadline_met", [1] * 100)).verdict == "holds"
     one_missed = of_samples("deadline_met", [1] * 99 + [0])

@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
+import xarray as xr
 
+from memscope.analysis.findings import main_points
+from memscope.analysis.source import Source
 from memscope.results.schema import FLAGS
 from tests.report.synthetic import chart, contention, dataset, size_sweep, values
 
@@ -174,3 +177,21 @@ def test_a_ratio_of_what_is_too_short_to_time_says_so(tmp_path, ratio, side):
     assert "too short to time" not in caption(tmp_path, ratio, data)
     data["flags"][side] = FLAGS["short"]
     assert "too short to time" in caption(tmp_path, ratio, data)
+
+
+def test_a_failed_point_has_the_variable_of_its_access_whatever_that_is_called():
+    point = ("observed_access", "stressors")
+    data = xr.Dataset(
+        {
+            "latency": ((*point, "sample"), [[[90], [np.nan]], [[np.nan], [np.nan]]]),
+            "bandwidth": ((*point, "sample"), [[[700], [np.nan]], [[9000], [np.nan]]]),
+            "failure": (point, [["", "it hung"], ["", "it hung"]]),
+        },
+        {"observed_access": ["hop", "read"], "stressors": [0, 1]},
+    )
+    assert {each.place: variable for variable, each in main_points(Source.of(data))} == {
+        ("hop", 0): "latency",
+        ("hop", 1): "latency",
+        ("read", 0): "bandwidth",
+        ("read", 1): "bandwidth",
+    }

@@ -19,13 +19,15 @@ class Grouped(SweepSteps):
 
     def _group(self, numbers: range) -> Iterator[str]:
         yield self.before_group(numbers)
-        # A change issues beside another step's load or store, halfway between its own two.
+        # How many steps each word lags behind the loads. A change lies halfway between its own load and
+        # store, where it can issue beside another step's.
         lag = {"load": 0, "term": 0, "change": len(numbers) / 2, "store": len(numbers)}
         if "term" in self.shape.survey.words:
             # Results retire in order, so a load or a store would wait behind the slower multiplication.
             lag |= {"change": len(numbers), "store": 2 * len(numbers)}
         turns = [(word, number) for word in self.shape.survey.words for number in numbers]
-        for self.word, number in sorted(turns, key=lambda turn: lag[turn[0]] + turn[1]):
+        for word, number in sorted(turns, key=lambda turn: lag[turn[0]] + turn[1]):
+            self.word = word
             yield self.step(number)
 
     def before_group(self, numbers: range) -> str:

@@ -222,8 +222,10 @@ class _Words:
             **{word: getattr(self, word) for word in checked},
             **{word: getattr(self.backend, word) for word in ("follow", "rewrite", "change", "barrier")},
         }
+        known = _WORDS[self.access.walk].split(", ")
         # Only the triad has a third buffer, and buffers that hold ordinary doubles.
-        known = _WORDS[self.access.walk].split(", ") + ["add_scaled"] * (self.access.buffers == 3)
+        if self.access.buffers == 3:
+            known.append("add_scaled")
         return {word: words[word] for word in known}
 
 
