@@ -142,7 +142,7 @@ def _show(advice: "Advice") -> None:
 
 def _verify(chain: "CampaignChain", text: str, found: "Mapping[str, Trial]") -> tuple[list["Verdict"], Path]:
     """Each task's verdict, and the report."""
-    from memscope.decisions.place.verification import verdicts, verification_heading
+    from memscope.decisions.place.verification import verdicts, verification_heading, verification_warnings
     from memscope.decisions.states import measure_steadily
 
     measured = measure_steadily(chain, "verify", text, [each.state for each in found.values()], report=True)
@@ -158,4 +158,6 @@ def _verify(chain: "CampaignChain", text: str, found: "Mapping[str, Trial]") -> 
     ]
     print("", *filter(None, [printable(verification_heading(found, measured.datasets))]), sep="\n")
     print(*columns([("task", "predicted", "measured (95% interval)", ""), *rows]), sep="\n")
+    for warning in verification_warnings(judged):
+        print(printable(warning))
     return judged, measured.folder.parent / "report.html"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from memscope.decisions.explain.data import ratio_json
 from memscope.decisions.place.advice import Advice, cautions, placement_json
-from memscope.decisions.place.verification import Verdict
+from memscope.decisions.place.verification import Verdict, verification_warnings
 from memscope.report.junit import Case, Result
 
 
@@ -35,7 +35,7 @@ def place_fields(advice: Advice, judged: Sequence[Verdict], unverifiable: str) -
         "advice": json.loads(placement_json(advice)),
         "late": advice.chosen.late,
         "verified": verified,
-        "warnings": [*cautions(advice), *filter(None, [unverifiable])],
+        "warnings": [*cautions(advice), *verification_warnings(judged), *filter(None, [unverifiable])],
     }
 
 
@@ -51,6 +51,7 @@ def place_cases(advice: Advice, judged: Sequence[Verdict], unverifiable: str) ->
             yield Case("place", task.name, "pass", [f"predicted: {advice.slowdown(advice.chosen, index)}"])
     for each in judged:
         lines = [each.text, f"predicted: {each.trial.predicted}", f"measured: {each.measured}"]
+        lines += filter(None, [each.warning])
         yield Case("place --verify", each.trial.task, _result(each, emulated=emulated), lines)
     if unverifiable:
         yield Case("place --verify", "a campaign verifies it", "fail", [unverifiable])

@@ -59,7 +59,12 @@ def lack_of_samples(source: Source, settings: Sequence[Contrast]) -> list[str]:
 
 def skipped_note(points: Iterable[DataPoint]) -> str:
     """A sentence if any of these times leaves out releases that were skipped."""
-    if not (share := max((point.skipped_share for point in points), default=0)):
+    return skipped_sentence(max((point.skipped_share for point in points), default=0))
+
+
+def skipped_sentence(share: float) -> str:
+    """`share` is the greatest of any point's releases that were skipped. Empty for 0."""
+    if not share:
         return ""
     return (
         f"Times are only of the jobs that ran, which flatters them: up to {percent(share)} of a point's"

@@ -1,4 +1,4 @@
-"""`place --verify` and `worst-case` on tasks with a deadline. The times are made up."""
+"""`explain`, `place --verify` and `worst-case` on tasks with a deadline. The times are made up."""
 
 import time
 import tomllib
@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from memscope.decisions.characterize.survey import distinct_pools
+from memscope.decisions.explain import words
+from memscope.decisions.explain.answer import answer_of
 from memscope.decisions.place.costs import Predicted
-from memscope.decisions.place.verification import Trial, verdicts
+from memscope.decisions.place.verification import Trial, verdicts, verification_warnings
 from memscope.decisions.victim import Victim
 from memscope.decisions.worst_case import hunt
 from memscope.decisions.worst_case.catch import ALONE, FOUND, opening
@@ -18,9 +20,14 @@ from memscope.decisions.worst_case.stressors import Stressors
 from memscope.workflow.chain import Measured
 from tests.analysis.jobs import MS, every_tenth_slower, responses, task
 from tests.campaign.user import memscope
+from tests.decisions.explain import model
 from tests.decisions.made_up import M, board, profile_of
 
 EVEN, UNEVEN = responses(1, 10, 40), every_tenth_slower(responses(2, 10, 40))
+SKIPPING = np.where(np.arange(40) % 10 == 9, np.nan, EVEN)
+A_TENTH_SKIPPED = (
+    "Times are only of the jobs that ran, which flatters them: up to 10% of a point's releases were skipped."
+)
 
 
 def verified(alone, placed, deadline, stat="", period=None):
@@ -48,6 +55,25 @@ def test_the_releases_that_a_placed_task_skips_are_late():
     stalled[3] = [80 * MS, *[np.nan] * 39]
     assert verified(EVEN, stalled, 2 * MS, "p95", 2 * MS) == ("40 OF 400 PAST ITS DEADLINE", False)
     assert verified(EVEN, stalled, 100 * MS, "median", 2 * MS) == ("39 OF 400 PAST ITS DEADLINE", False)
+
+
+def test_a_verification_says_that_its_times_leave_out_skipped_releases():
+    def warnings(placed):
+        data = task(EVEN, placed, deadline=2 * MS, along="case", labels=["reference, alone", "as placed"])
+        trial = Trial("a", None, Predicted(1.0), 2, {}, 2 * MS)
+        return verification_warnings(verdicts({"e": trial}, {"e": data}, emulated=False))
+
+    assert (warnings(SKIPPING), warnings(EVEN)) == ([f"a: {A_TENTH_SKIPPED}"], [])
+
+
+def test_explain_says_that_its_times_leave_out_skipped_releases():
+    def sentences(beside):
+        weighing, _, _ = model.inquire(model.Machine(model.streams))
+        weighing.evidence.add(task(EVEN, beside, deadline=2 * MS, along="case", labels=["a", "b"]))
+        return words.sentences(answer_of(weighing, "", emulated=False), "it")
+
+    assert A_TENTH_SKIPPED in sentences(SKIPPING)
+    assert "skipped" not in " ".join(sentences(EVEN))
 
 
 def test_a_percentile_that_may_be_late_fails_without_blaming_a_job():

@@ -12,8 +12,9 @@ from memscope.decisions.place.situation import Situation
 from memscope.decisions.place.taskset import read_taskset
 from memscope.decisions.place.verification import trials
 from memscope.decisions.profile import Profile
-from memscope.errors import MemscopeError
+from memscope.errors import InputError, MemscopeError
 from memscope.results.schema import FLAGS
+from memscope.workflow.chain import CampaignChain
 from tests.decisions.made_up import K, M, board, dataset_of, profile_of
 
 SORT = '[task.a]\nrun = { task = "sort" }\n'
@@ -90,6 +91,18 @@ def test_a_heap_that_outgrows_a_pool_is_kept_out_of_it(place):
     advice = place(SORT, times={"ocm, alone": EXHAUSTED})
     assert pools_of(advice) == ["bram"]
     assert f"a: it is kept out of ocm: {EXHAUSTED}" in cautions(advice)
+
+
+def test_a_pool_that_is_refused_is_not_said_to_be_too_small(place, monkeypatch):
+    refusal = CampaignChain.refusal
+
+    def refuse_ocm(chain, experiment):
+        is_in_ocm = experiment.get("observed", {}).get("heap") == "ocm"
+        return InputError("it is withheld") if is_in_ocm else refusal(chain, experiment)
+
+    assert "a: it is kept out of ocm: it needs 132 KiB." in cautions(place(SORT, heap=132 * K))
+    monkeypatch.setattr(CampaignChain, "refusal", refuse_ocm)
+    assert "a: it is kept out of ocm: it is withheld." in cautions(place(SORT))
 
 
 def test_a_heap_that_fits_only_alone_shares_its_pool_with_nothing(place):

@@ -73,6 +73,7 @@ class Answer:
     unit: str
     alone: float
     missed_alone: tuple[int, int]
+    skipped_share: float
     worst: Row
     """Its interval allows for its being the worst of several, unless each of them is shown to be harmless."""
     channels: Sequence[Row]
@@ -185,6 +186,7 @@ def answer_of(weighing: Weighing, state: str, *, emulated: bool) -> Answer:
         unit=evidence.unit,
         alone=evidence.typical(ALONE),
         missed_alone=(evidence.missed[ALONE], evidence.jobs[ALONE]),
+        skipped_share=evidence.skipped_share,
         worst=_row(worst.channel, worst, weighing, 1 if attribution.cause == NONE else len(rivals)),
         channels=channels,
         beside=beside,

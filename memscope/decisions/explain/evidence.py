@@ -33,6 +33,8 @@ class Evidence:
         """By neighbour and by variable, the stressor's own figure in each campaign."""
         self.jobs: Counter[str] = Counter()
         self.missed: Counter[str] = Counter()
+        self.skipped_share = 0.0
+        """The greatest share of any point's releases that were skipped, and so have no time."""
         self.failures: dict[str, str] = {}
         """Those for which no other work is to blame."""
         self.disturbances: dict[str, str] = {}
@@ -44,6 +46,7 @@ class Evidence:
         rounds: dict[int, dict[str, float]] = defaultdict(dict)
         for point in criterion.points(source):
             name = str(point.keys["case"])
+            self.skipped_share = max(self.skipped_share, point.skipped_share)
             for number, value in enumerate(point.of_rounds(criterion.stat)):
                 if value > 0:
                     rounds[number][name] = float(value)

@@ -9,7 +9,7 @@ from memscope.decisions.explain.attribution import NONE, UNCLEAR
 from memscope.decisions.explain.neighbours import CACHE, CLOCK, IO, KERNEL, MEMORY, SIBLING
 from memscope.decisions.listing import Listing
 from memscope.inputs.units import format_size
-from memscope.report.criterion_words import with_stat
+from memscope.report.criterion_words import skipped_sentence, with_stat
 from memscope.report.labels import name_label, number, readable_unit
 from memscope.results.channel_variables import FAULTS, OPERATIONS
 
@@ -120,6 +120,7 @@ def sentences(answer: Answer, title: str) -> list[str]:
         _worst(answer),
         *real,
         *_misses(answer),
+        *filter(None, [skipped_sentence(answer.skipped_share)]),
         _cause(answer),
         *(() if answer.state else _tolerances(answer)),
         *_help(answer),

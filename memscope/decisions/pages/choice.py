@@ -17,14 +17,17 @@ class Offer(NamedTuple):
 
 
 def is_worth_placing(profile: PageProfile, owner: int) -> bool:
-    """The best is given its chance without proof, since fresh runs will judge it. An emulator proves none."""
+    """An object must be shown to gain. The most important one need not be, since fresh runs will judge it.
+
+    An emulator can show no gain, so there all objects count.
+    """
     each = profile.objects[owner]
     is_likely = owner == 0 and each.importance > NEGLIGIBLE * profile.time
     return profile.emulated or each.is_shown or is_likely
 
 
 def offers(profile: PageProfile) -> list[Offer]:
-    """The most for each byte first."""
+    """Those that save most for each byte come first."""
     found = [
         Offer(Piece(owner, *span), each.cost(*span), gain)
         for owner, each in enumerate(profile.objects)
@@ -36,7 +39,7 @@ def offers(profile: PageProfile) -> list[Offer]:
 
 
 def chosen(profile: PageProfile) -> Iterator[Offer]:
-    """Of what does not fit, it takes the start."""
+    """The best offers that fit in the room. Of one that is too large, the start is taken."""
     room = profile.room
     for offer in offers(profile):
         owner, start, end = offer.piece

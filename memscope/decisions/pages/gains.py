@@ -95,7 +95,7 @@ def share_of_gain(before: Floats, some: Floats, every: Floats) -> Ratio:
     if bottom <= 0 or square <= 0:
         return Ratio(nan)
     reach = sqrt(max(mixed**2 - square * constant, 0))
-    # As the two gains themselves are stated.
+    # The value comes from medians, as the two gains do that are stated beside it.
     whole, *medians = (float(np.median(each[both])) for each in (before, some, every))
     value = (whole - medians[0]) / (whole - medians[1]) if whole > medians[1] else float(top / bottom)
     return Ratio(

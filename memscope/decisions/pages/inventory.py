@@ -27,7 +27,7 @@ _IN_ARENAS = ("heap", "small")
 _LEAST_VARIABLE, _LEAST_REST = 16 << 10, 64 << 10
 _MOST_OBJECTS, _MOST_LISTED = 64, 128
 _PLACES_IN_A_NAME = 3
-# Its callers are the C library's or the harness's.
+# A name lists no caller beyond these functions, since the C library or the harness calls them.
 _OUTERMOST = ("main", "benchmark_init", "benchmark_execution", "benchmark_teardown")
 _PLACERS_OWN = "begin_thread"
 # Untouched pages are left out of an object only where they are this many bytes, and this share of it.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import isnan
 from pathlib import Path
 
-from memscope.activities.memories import parse_memory
+from memscope.activities.memories import HUGE, parse_memory
 from memscope.analysis.intervals import Ratio
 from memscope.decisions.listing import Listing
 from memscope.decisions.pages.choice import Offer
@@ -104,7 +104,7 @@ def cautions(outcome: Outcome) -> Iterator[str]:
     if outcome.cut_short:
         yield "The time ran out before all was settled; a longer --time tells more."
     kinds = {each.kind for each in profile.objects}
-    if parse_memory(profile.fast).pages == "huge" and kinds & {"static", "stack", "mapping"}:
+    if parse_memory(profile.fast).pages == HUGE and kinds & {"static", "stack", "mapping"}:
         yield (
             f"Up to {format_size(profile.unit)} at each end of static data, a stack or a mapping stay on base"
             " pages, since they fill no huge one."
@@ -131,7 +131,7 @@ def _object_rows(outcome: Outcome) -> Iterator[Sequence[str]]:
 
 
 def listings(outcome: Outcome, most: int | None = None) -> Iterator[Listing]:
-    """Each has `most` rows at the most."""
+    """The tables of objects, each cut off after `most` rows."""
 
     def listing(title: str, rows: Sequence[Sequence[str]], *, numeric: bool) -> Listing:
         heading, *body = rows

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from memscope.activities.memories import parse_memory
 from memscope.activities.placement_file import Identity, PlannedObject, Range, Spare, TaskPlan
-from memscope.decisions.pages.profile import Object
+from memscope.decisions.pages.profile import Object, PageProfile
 from memscope.decisions.pages.survey import Span, clipped, joined, length_of
 
 
@@ -35,7 +35,7 @@ def offset_after(spans: Sequence[Span], length: int) -> int:
 
 
 def divided(each: Object, piece: Piece, count: int, unit: int) -> list[Piece]:
-    """Into so many that hold about as much each, or into fewer if it has fewer units."""
+    """`count` pieces with about equally many touched bytes, or fewer if the piece has fewer units."""
     spans = each.within(piece.start, piece.end)
     units = -(-length_of(spans) // unit)
     count = max(1, min(count, units))
@@ -71,7 +71,7 @@ def planned_objects(
         yield PlannedObject(**identity, ranges=tuple(_ranges(objects[owner], chosen, otherwise)))
 
 
-def needs_placing(planned: PlannedObject, *, huge_unasked: bool) -> bool:
+def _needs_placing(planned: PlannedObject, *, huge_unasked: bool) -> bool:
     """An object in ordinary memory stays with the program's own allocator, unless that gets huge pages."""
     memories = [parse_memory(each.memory) for each in planned.ranges]
     return any(not each.is_ordinary or (huge_unasked and each.pages) for each in memories)
@@ -85,3 +85,16 @@ def task_table(
 ) -> dict[str, object]:
     plan = TaskPlan(programs=dict(programs), objects=tuple(planned), seen=tuple(seen), spare=spare)
     return plan.model_dump(mode="json", exclude_none=True)
+
+
+def table_to_apply(
+    profile: PageProfile, memories: Mapping[Piece, str], otherwise: str, spare: int
+) -> dict[str, object]:
+    """With only the objects that the placer must take over. `spare` is bytes of the fast memory."""
+    planned = planned_objects(profile.objects, memories, otherwise, range(len(profile.objects)))
+    return task_table(
+        profile.programs,
+        profile.seen,
+        (each for each in planned if _needs_placing(each, huge_unasked=profile.huge_unasked)),
+        Spare(memory=profile.fast, size=spare) if spare else None,
+    )

@@ -67,7 +67,8 @@ class Object(Gain, Identity):
         total = sum(max(part.importance, 0) for part in self.parts)
         if not total:
             yield (0, self.span), self.importance
-        for part in self.parts if total else ():
+            return
+        for part in self.parts:
             yield (part.start, part.end), self.importance * max(part.importance, 0) / total
 
 

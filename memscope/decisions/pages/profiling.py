@@ -9,7 +9,6 @@ from math import ceil, isnan, nan
 from pathlib import Path
 
 from memscope.activities.memories import HUGE, Memory, pool_of, setting_of
-from memscope.activities.placement_file import Spare
 from memscope.activities.users_program import ProgramActivity
 from memscope.analysis.intervals import Ratio
 from memscope.campaign.experiment import OBSERVED
@@ -18,7 +17,7 @@ from memscope.decisions.pages.gains import Timings, share_of_gain
 from memscope.decisions.pages.inventory import Inventory, take_inventory
 from memscope.decisions.pages.outcome import PLACEMENT_FILE, Confirmation, Outcome
 from memscope.decisions.pages.page import write_report
-from memscope.decisions.pages.plans import Piece, needs_placing, planned_objects, task_table, whole
+from memscope.decisions.pages.plans import Piece, table_to_apply, whole
 from memscope.decisions.pages.profile import PAGES_FILE, PAGES_FORMAT, PageProfile, Unmeasured
 from memscope.decisions.pages.search import LEAST_ROUNDS, Memories, Search
 from memscope.decisions.pages.trials import Trials
@@ -36,7 +35,7 @@ from memscope.workflow.chain import CampaignChain
 
 NONE, PLACED, ALL = "none", "as placed", "all"
 
-# Four for the pilot and the survey, two rounds of five candidates, and three of the choice.
+# The runs that --time must allow for: the pilot, the survey, two rounds of five candidates, and the choice.
 _LEAST_RUNS = 25
 _CONFIRMING_ROUNDS = 6
 _SHARE_FOR_CONFIRMING = 0.25
@@ -130,14 +129,7 @@ class _Profiler:
         )
 
     def _write(self, name: str, profile: PageProfile, pieces: Sequence[Piece], spare: int = 0) -> str:
-        memories, owners = dict.fromkeys(pieces, profile.fast), range(len(profile.objects))
-        planned = planned_objects(profile.objects, memories, profile.slow, owners)
-        task = task_table(
-            profile.programs,
-            profile.seen,
-            (each for each in planned if needs_placing(each, huge_unasked=profile.huge_unasked)),
-            Spare(memory=profile.fast, size=spare) if spare else None,
-        )
+        task = table_to_apply(profile, dict.fromkeys(pieces, profile.fast), profile.slow, spare)
         head = {"emulated": profile.emulated, "memories": self._settings}
         return self._trials.write(self._chain.folder / name, task, head)
 

@@ -151,7 +151,7 @@ class Search:
         return measured
 
     def _groups(self, pieces: Sequence[Piece], count: int) -> Iterator[Candidate]:
-        """So many of like length, or more where the fast memory is too small for that."""
+        """`count` groups of about equal length, or more if such a group would not fit the fast memory."""
         group: list[Piece] = []
         for piece in pieces:
             is_full = cost_of(self._objects, [*group, piece]) > self._memories.capacity
@@ -159,7 +159,8 @@ class Search:
                 yield tuple(group)
                 group = []
             group.append(piece)
-        yield from [tuple(group)] if group else ()
+        if group:
+            yield tuple(group)
 
     def _first_candidates(self, at_once: int) -> list[Candidate]:
         """An object that is larger than the fast memory is measured in parts, after all that fit."""

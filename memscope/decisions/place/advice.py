@@ -7,6 +7,7 @@ from math import inf, isnan
 
 import numpy as np
 
+from memscope.activities.memories import ORDINARY
 from memscope.activities.placement_file import placement_text
 from memscope.decisions.place.conflict import Constraint, find_conflict
 from memscope.decisions.place.costs import HIGH, LOW, Predicted
@@ -105,7 +106,7 @@ def placement_rows(advice: Advice) -> Iterator[Sequence[str]]:
                 names = list(dict.fromkeys(map(profiled.object_of, names)))
             yield task.name, problem.pools[pool], size, _contents(names)
         if static := advice.situation.static_of(task.name):
-            yield task.name, "ram", format_size(static), "static data, which cannot be moved"
+            yield task.name, ORDINARY, format_size(static), "static data, which cannot be moved"
 
 
 def _lateness(task: Task, slowdown: Predicted) -> str:
@@ -298,14 +299,15 @@ def placement_json(advice: Advice) -> str:
     for index, (task, own) in enumerate(zip(chosen.problem.tasks, chosen.placement, strict=True)):
         slowdown = advice.slowdown(chosen, index) if situation.is_known(task.name) else None
         pools = {item.name: situation.pools[pool] for item, pool in task.movable(own)}
+        profiled = situation.taskset.profiled.get(task.name)
         tasks[task.name] = {
             "slowdown": slowdown.value if slowdown else None,
             "interval": [slowdown.low, slowdown.high] if slowdown and not isnan(slowdown.low) else None,
-            "pools": pools,
+            "pools": profiled.summary(pools) if profiled else pools,
         }
         if slowdown and (state := situation.state_of(task.name)):
             tasks[task.name]["state"] = state.model_dump(exclude_none=True)
-        if profiled := situation.taskset.profiled.get(task.name):
+        if profiled:
             tasks[task.name] |= profiled.table(pools, _spare(advice, task.name))
         elif situation.taskset.file.task[task.name].is_program:
             tasks[task.name]["static_data"] = situation.static_of(task.name)

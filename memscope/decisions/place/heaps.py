@@ -19,9 +19,6 @@ from memscope.targets.shell import with_variables
 from memscope.workflow.chain import CampaignChain, Keys, campaign_text
 from memscope.workflow.job import NothingMeasuredError
 
-ORDINARY = "ram"
-"""The pool of all that a program does not take from malloc."""
-
 # Beyond the bytes that were asked for, a heap holds headers and gaps, and it grows in steps of an eighth.
 _OVERHEAD = 1.125 * 1.125
 _SEPARATORS = ("|", "||", "&&", ";", "&", "(", "{")

@@ -3,26 +3,26 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from memscope.activities.memories import BASE, ORDINARY, parse_memory, setting_of
-from memscope.activities.placement_file import Spare
 from memscope.analysis.samples import Floats
 from memscope.campaign.files import split_words
 from memscope.decisions.pages.choice import is_worth_placing
-from memscope.decisions.pages.plans import Piece, divided, needs_placing, planned_objects, task_table
+from memscope.decisions.pages.plans import Piece, divided, table_to_apply
 from memscope.decisions.pages.profile import PageProfile, read_page_profile
 from memscope.decisions.place.costs import HIGH, LOW, VALUE, Costs
 from memscope.decisions.profile import Profile
 from memscope.inputs.values import listed
 from memscope.machine.model import Pool
 
-# The solver splits no piece, so what gains is offered in this many.
+# The solver splits no piece, so an object that gains is offered to it in about this many slices.
 _SLICES = 16
 # No memory is taken to cut the waiting by more than this share.
 _MOST_SAVED = 0.95
@@ -125,13 +125,28 @@ class Profiled:
     @cached_property
     def slices(self) -> dict[str, Slice]:
         """By name."""
-        named = {}
-        for owner, each in enumerate(self.profile.objects):
+        named: dict[str, Slice] = {}
+        for owner in range(len(self.profile.objects)):
             own = list(self._slices(owner))
-            for one in own:
-                offsets = f" [{one.piece.start}, {one.piece.end})" if len(own) > 1 else ""
-                named[each.name + offsets] = one
+            named |= zip(self._names([one.piece for one in own]), own, strict=True)
         return named
+
+    def _names(self, pieces: Sequence[Piece]) -> list[str]:
+        """For the pieces of one object. If it has only one, that goes by the object's name."""
+        return [
+            self.profile.objects[owner].name + (f" [{start}, {end})" if len(pieces) > 1 else "")
+            for owner, start, end in pieces
+        ]
+
+    def summary(self, pools: Mapping[str, str]) -> dict[str, str]:
+        """`pools` is by the name of a slice. Here, neighbouring slices in one pool are named together."""
+        placed = [(each.piece, pools[name]) for name, each in self.slices.items()]
+        summary: dict[str, str] = {}
+        for owner, own in groupby(placed, lambda pair: pair[0].owner):
+            runs = [(pool, [piece for piece, _ in run]) for pool, run in groupby(own, lambda pair: pair[1])]
+            names = self._names([Piece(owner, run[0].start, run[-1].end) for _, run in runs])
+            summary |= zip(names, (pool for pool, _ in runs), strict=True)
+        return summary
 
     def object_of(self, name: str) -> str:
         return self.profile.objects[self.slices[name].piece.owner].name
@@ -174,12 +189,5 @@ class Profiled:
 
     def table(self, pools: Mapping[str, str], spare: int = 0) -> dict[str, object]:
         """For the placer. `pools` is by the name of a slice; `spare` is bytes of the fast memory."""
-        profile = self.profile
         memories = {self.slices[name].piece: self.memory_in(pool) for name, pool in pools.items()}
-        planned = planned_objects(profile.objects, memories, ORDINARY, range(len(profile.objects)))
-        return task_table(
-            profile.programs,
-            profile.seen,
-            (each for each in planned if needs_placing(each, huge_unasked=profile.huge_unasked)),
-            Spare(memory=profile.fast, size=spare) if spare else None,
-        )
+        return table_to_apply(self.profile, memories, ORDINARY, spare)

@@ -59,8 +59,8 @@ class Program:
     def __init__(self, problem: Problem, kinds: Sequence[ItemClass]) -> None:
         self.problem, self.pools = problem, range(len(problem.pools))
         self.highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        for option, situation in _OPTIONS.items():
-            self.highs.setOptionValue(option, situation)
+        for option, value in _OPTIONS.items():
+            self.highs.setOptionValue(option, value)
         self._ruled_out: list[int] = []
         self._capacity_rows: dict[int, tuple[int, int]] = {}
         """By pool, its constraint's row, and the bytes that one unit of that row stands for."""

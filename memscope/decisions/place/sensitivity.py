@@ -7,11 +7,12 @@ from math import isnan, nan
 import xarray as xr
 
 from memscope.activities.access import AccessActivity
+from memscope.activities.memories import ORDINARY
 from memscope.analysis.intervals import Ratio, paired_ratio
 from memscope.analysis.samples import Floats
 from memscope.decisions.characterize.pools import EMULATED_TIMING, Stress, buffer_in, room_in, writes_to
 from memscope.decisions.place.costs import EXACTLY_ONE, Costs, slowdown_in
-from memscope.decisions.place.heaps import ORDINARY, Footprint, footprint
+from memscope.decisions.place.heaps import Footprint, footprint
 from memscope.decisions.place.situation import Situation
 from memscope.decisions.profile import Profile, State
 from memscope.decisions.readings import (
@@ -48,12 +49,10 @@ def timing(profile: Profile) -> Keys:
 def activity(situation: Situation, name: str, pool: str, size: int = 0) -> Keys:
     """The task's run with its memory in this pool. `size` is that of all a loop's buffers."""
     entry, run = situation.taskset.file.task[name], situation.taskset.run_of(name)
-    thread_keys = {"threads": entry.threads} if entry.threads > 1 else {}
-    cluster = {"cpus": entry.cluster} if entry.cluster else {}
     if not isinstance(entry.run, AccessActivity):
-        return {**run, "heap": pool, **thread_keys, **cluster}
+        return {**run, "heap": pool, **entry.cpu_keys()}
     each = situation.buffer_within(pool, size // entry.buffers)
-    return {**run, "pool": pool, "size": max(each, situation.profile.page_size), **thread_keys, **cluster}
+    return {**run, "pool": pool, "size": max(each, situation.profile.page_size), **entry.cpu_keys()}
 
 
 def measure_heaps(chain: CampaignChain, situation: Situation) -> Mapping[str, Footprint]:
@@ -72,23 +71,33 @@ class Probe:
     """The experiment that measures one task, and what it shows."""
 
     def __init__(self, chain: CampaignChain, situation: Situation, name: str) -> None:
-        self._chain, self._setting, self._name = chain, situation, name
+        self._chain, self._situation, self._name = chain, situation, name
         self._entry, self._size = situation.taskset.file.task[name], situation.size_of(name)
         self._free = len(chain.machine.cpus) - self._entry.threads
         self._need_room_in_the_reference()
         self.cases: dict[str, Keys] = {}
         self._stresses: dict[str, list[Stress]] = {}
         """By the pool of the task's memory, for each pool that can hold it."""
-        for pool, facts in situation.profile.pools.items():
+        self._obstacles: dict[str, str] = {}
+        """For each of the other pools, why it cannot."""
+        for pool in situation.profile.pools:
             alone = {"observed": activity(situation, name, pool, self._size)}
-            if pool == situation.reference or (facts.size >= self._size and not chain.refusal(alone)):
-                stresses = [each for each in self._beside(pool) if not chain.refusal({**alone, **each.case})]
-                self.cases[_case(pool)] = alone
-                self.cases |= {_case(pool, each): {**alone, **each.case} for each in stresses}
-                self._stresses[pool] = stresses
+            if pool != situation.reference and (obstacle := self._obstacle(pool, alone)):
+                self._obstacles[pool] = obstacle
+                continue
+            stresses = [each for each in self._beside(pool) if not chain.refusal({**alone, **each.case})]
+            self.cases[_case(pool)] = alone
+            self.cases |= {_case(pool, each): {**alone, **each.case} for each in stresses}
+            self._stresses[pool] = stresses
+
+    def _obstacle(self, pool: str, alone: Keys) -> str:
+        if self._situation.profile.pools[pool].size < self._size:
+            return f"it needs {format_size(self._size)}."
+        refusal = self._chain.refusal(alone)
+        return f"{refusal.cause}." if refusal else ""
 
     def _need_room_in_the_reference(self) -> None:
-        situation = self._setting
+        situation = self._situation
         if self._size > (room := situation.profile.pools[situation.reference].size):
             named = situation.taskset.file.reference is not None
             raise InputError(
@@ -101,7 +110,7 @@ class Probe:
             )
 
     def _beside(self, own: str) -> Iterator[Stress]:
-        chain, profile = self._chain, self._setting.profile
+        chain, profile = self._chain, self._situation.profile
         caches = [
             size for each in profile.clusters.values() for c in each.caches for size in (c.size, c.published)
         ]
@@ -109,14 +118,14 @@ class Probe:
         for name in profile.pools if self._free > 0 else ():
             room = room_in(chain, pools[name]) - (self._size if name == own else 0)
             cache = max(
-                filter(None, caches), default=self._setting.cluster_of(self._name).pools[name].buffer // 4
+                filter(None, caches), default=self._situation.cluster_of(self._name).pools[name].buffer // 4
             )
             if buffer := buffer_in(chain, pools[name], room // self._free, cache):
                 # To an emulator, all stores are alike.
                 yield from [Stress("write", buffer)] if profile.emulated else writes_to(chain, buffer)
 
     def read(self, dataset: xr.Dataset) -> Sensitivity:
-        situation, name, times = self._setting, self._name, times_by_case(dataset)
+        situation, name, times = self._situation, self._name, times_by_case(dataset)
         failures = {case: failure_of(dataset, case) for case in self.cases if not has_value(times[case])}
         self._refuse_what_says_nothing(dataset, failures)
         size, base = self._size, times[_case(situation.reference)]
@@ -148,8 +157,8 @@ class Probe:
 
     def _refuse_what_says_nothing(self, dataset: xr.Dataset, failures: Mapping[str, str]) -> None:
         reference, where = (
-            self._setting.reference,
-            self._setting.taskset.document.locate(("task", self._name)),
+            self._situation.reference,
+            self._situation.taskset.document.locate(("task", self._name)),
         )
         for case, failure in failures.items():
             if was_disturbed(failure):
@@ -157,12 +166,12 @@ class Probe:
                 raise RunError(f'task "{self._name}" in {case}: {cause}', remedy, where)
         if cause := self._why_not(reference, failures):
             raise RunError(f'task "{self._name}" failed in {reference}: {cause}', "", where)
-        if not self._setting.profile.emulated and is_too_short(dataset, _case(reference)):
+        if not self._situation.profile.emulated and is_too_short(dataset, _case(reference)):
             raise RunError(f'task "{self._name}" is too short to time', "Give it more work to do.", where)
 
     def _why_not(self, pool: str, failures: Mapping[str, str]) -> str:
-        if pool not in self._stresses:
-            return f"it needs {format_size(self._size)}."
+        if pool in self._obstacles:
+            return self._obstacles[pool]
         others = [each for each in self._stresses[pool] if not self._is_crowded(pool, each)]
         cases = [_case(pool), *(_case(pool, each) for each in others)]
         return next((failures[case] for case in cases if case in failures), "")
@@ -175,7 +184,7 @@ class Probe:
             return max(valid, key=lambda each: each.value)
         if self._free <= 0:
             return EXACTLY_ONE
-        factors = self._setting.cluster_of(self._name).pools[pool].slowdown[stressed]
+        factors = self._situation.cluster_of(self._name).pools[pool].slowdown[stressed]
         return slowdown_in(factors, streaming=self._entry.streaming)
 
 

@@ -1,6 +1,6 @@
 """Tasks × profile → the problem to solve."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from memscope.activities.access import AccessActivity
-from memscope.activities.memories import parse_memory
+from memscope.activities.memories import ORDINARY, parse_memory
 from memscope.analysis.samples import Floats
 from memscope.decisions.place.costs import VALUE, Costs, line_time, pool_costs
 from memscope.decisions.place.problem import Item, Problem, Task
@@ -26,11 +26,17 @@ WHOLE, HEAP = "all", "heap"
 """The name of the memory of a task that lists no objects; of a program, only the heap can be placed."""
 STATIC = "static data"
 
-# Up to this, static data is the C library's and the harness's.
+# Static data up to this size is the C library's and the harness's own, and is not counted as stress.
 _LEAST_STATIC = 512 << 10
 # The task's measured times include its static data, so any weight above 0 will do for it.
 _STATIC_WEIGHT = 1e-6
 _LARGE_BUFFER = 1 << 20
+
+
+def _need_pools(names: Iterable[str], known: Collection[str], key: str | None = None) -> None:
+    for name in names:
+        if name not in known:
+            raise BadValueError(f'the profile has no pool "{name}"', suggest(name, known), key)
 
 
 @dataclass(frozen=True)
@@ -45,12 +51,12 @@ class Situation:
         file, document = self.taskset.file, self.taskset.document
         for name, each in self.taskset.profiled.items():
             with document.blame("task", name, "pages"):
-                self._need_pools(parse_memory(pool).pool for pool in (each.fast, each.slow))
+                _need_pools((parse_memory(pool).pool for pool in (each.fast, each.slow)), self.profile.pools)
         with document.blame("reference"):
-            self._need_pools([self.reference])
+            _need_pools([self.reference], self.profile.pools)
         for name, size in file.capacity.items():
             with document.blame("capacity", name):
-                self._indices([name])
+                _need_pools([name], self.pools)
                 if size > (has := self.profile.pools[self.whole_of(name)].size):
                     raise BadValueError(f'pool "{name}" has only {format_size(has)}', "Give that or less.")
         for name, entry in file.task.items():
@@ -69,11 +75,6 @@ class Situation:
         """The pool of the profile that it is, or is a part of."""
         return pool if pool in self.profile.pools else parse_memory(pool).pool
 
-    def _need_pools(self, names: Iterable[str]) -> None:
-        for name in names:
-            if name not in self.profile.pools:
-                raise BadValueError(f'the profile has no pool "{name}"', suggest(name, self.profile.pools))
-
     def room_in(self, pool: str) -> int:
         """A part of a pool has by default what the profiles of pages were given of it."""
         if pool in self.taskset.file.capacity:
@@ -90,8 +91,8 @@ class Situation:
         """By default `ram`; or else the first that outgrows the caches and can hold each measured task."""
         if named := self.taskset.file.reference:
             return named
-        if "ram" in self.pools:
-            return "ram"
+        if ORDINARY in self.pools:
+            return ORDINARY
         figures, facts = next(iter(self.profile.clusters.values())).pools, self.profile.pools
         need = max((self._planned_size(name) for name in (*self.to_measure, *self.measured)), default=0)
         roomy = (name for name in facts if figures[name].method == "cached" and facts[name].size >= need)
@@ -160,17 +161,14 @@ class Situation:
             return self._indices([*self.profile.pools, *((profiled.fast, profiled.slow) if profiled else ())])
         return tuple(np.flatnonzero(np.isfinite(self.measured[name].costs.cost[VALUE])).tolist())
 
-    def _indices(self, names: Sequence[str], key: str | None = None) -> tuple[int, ...]:
-        for name in names:
-            if name not in self.pools:
-                raise BadValueError(f'the profile has no pool "{name}"', suggest(name, self.pools), key)
+    def _indices(self, names: Sequence[str]) -> tuple[int, ...]:
         return tuple(index for index, name in enumerate(self.pools) if name in names)
 
     def _check(self, name: str, entry: TaskEntry) -> None:
-        self._indices(entry.pools or (), "pools")
+        _need_pools(entry.pools or (), self.pools, "pools")
         for key, each in entry.objects.items():
             with self.taskset.document.blame("task", name, "objects", key):
-                self._indices(each.pools or (), "pools")
+                _need_pools(each.pools or (), self.pools, "pools")
         if entry.cluster and entry.cluster not in self.profile.clusters:
             cause = f'the profile has no cluster "{entry.cluster}"'
             raise BadValueError(cause, suggest(entry.cluster, self.profile.clusters), "cluster")
@@ -271,9 +269,9 @@ class Situation:
     def _static_items(self, name: str) -> tuple[Item, ...]:
         """Wherever its heap lies, a program with much static data stresses ordinary memory."""
         static = self.static_of(name) or 0
-        if "ram" not in self.pools or static <= max(_LEAST_STATIC, self.size_of(name) // 8):
+        if ORDINARY not in self.pools or static <= max(_LEAST_STATIC, self.size_of(name) // 8):
             return ()
-        return (Item(STATIC, static, _STATIC_WEIGHT, (self.pools.index("ram"),), fixed=True),)
+        return (Item(STATIC, static, _STATIC_WEIGHT, (self.pools.index(ORDINARY),), fixed=True),)
 
     def at_end(self, problem: Problem, end: int) -> Problem:
         """With every figure at the `LOW` or the `HIGH` end of its interval."""
@@ -287,9 +285,9 @@ class Situation:
         file = self.taskset.file
         tasks = tuple(self._task(*each) for each in file.task.items())
         capacity = {pool: self.room_in(pool) for pool in self.pools}
-        if "ram" in file.capacity:
+        if ORDINARY in file.capacity:
             # The capacity limits only the memory that is placed, so add the static data to it.
-            capacity["ram"] += sum(item.size for task in tasks for item in task.items if item.fixed)
+            capacity[ORDINARY] += sum(item.size for task in tasks for item in task.items if item.fixed)
         rooms = tuple(capacity.values())
         problem = Problem(self.pools, rooms, tasks)
         for task in problem.tasks:

@@ -25,7 +25,7 @@ from memscope.inputs.toml import parse_toml, read_toml
 from memscope.inputs.units import fold, parse_share, parse_size, parse_time
 from memscope.inputs.validation import FOLDED, BadKeyError, Table, fold_keys, validate
 from memscope.inputs.values import above_zero, listed, whole_number
-from memscope.workflow.chain import WRITTEN, campaign_text
+from memscope.workflow.chain import WRITTEN, Keys, campaign_text
 
 # Where a task's memory lies and where it runs is for `place` to say.
 _OF_ITS_MEMORY = ("pool", "to", "heap", "size", "offset", "shared")
@@ -95,6 +95,14 @@ class TaskEntry(Table):
         """How many buffers its threads have together, if its run is a loop."""
         access = self.run.access.items[0] if isinstance(self.run, AccessActivity) else None
         return self.threads * max(access.buffers, 1) if isinstance(access, Access) else self.threads
+
+    def cpu_keys(self, threads: int | None = None) -> Keys:
+        """Where an activity runs that is this task, or stands for it. By default it has all its threads."""
+        count = threads or self.threads
+        return {
+            **({"threads": count} if count > 1 else {}),
+            **({"cpus": self.cluster} if self.cluster else {}),
+        }
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,6 +1,6 @@
 """The campaign that puts a placement to the test, and what it shows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import ceil, inf, isnan, nan
 from typing import NamedTuple
@@ -30,7 +30,7 @@ from memscope.decisions.readings import (
 )
 from memscope.decisions.states import change_between, leeway_between, state_of, unpublished
 from memscope.errors import BadValueError
-from memscope.report.criterion_words import percent
+from memscope.report.criterion_words import percent, skipped_note
 from memscope.report.state_words import state_line
 from memscope.workflow.chain import Keys
 
@@ -40,7 +40,7 @@ _MOSTLY = 0.5
 # Each round starts the program anew, so it must be long enough to meet a slow job that comes now and then.
 _ROUNDS_FOR_A_TAIL, _LEAST_IN_A_ROUND = 10, 20
 _TO_SPARE = 1.08
-# A program that is not observed has none of these.
+# Keys that only an observed program may have.
 _OF_THE_OBSERVED = ("events", "timeout", "profile")
 
 
@@ -69,6 +69,8 @@ class Verdict:
     text: str
     sound: bool | None
     """None if it cannot tell, because of the machine's state."""
+    warning: str = ""
+    """About the measured slowdown."""
 
 
 class Placements(NamedTuple):
@@ -104,7 +106,7 @@ class _Stage:
         situation, name = self.situation, self.tasks[index].name
         if name in situation.taskset.profiled:
             file = self._placements.chosen if placed else self._placements.reference
-            keys = self._cpu_keys(index, self.entries[index].threads)
+            keys = self.entries[index].cpu_keys()
             return {**situation.taskset.run_of(name), **keys, "placement": f"{file}#{name}"}
         pool = situation.pools[min(self._pools[index])] if placed else situation.reference
         return activity(situation, name, pool, situation.size_of(name))
@@ -131,10 +133,6 @@ class _Stage:
                 f'pool "{name}" has no room for a loop to stand in for "{self.tasks[index].name}"'
             )
         return Buffer(name, size, figures.method)
-
-    def _cpu_keys(self, index: int, threads: int) -> Keys:
-        cluster = self.entries[index].cluster
-        return {**({"threads": threads} if threads > 1 else {}), **({"cpus": cluster} if cluster else {})}
 
     def _main_pool(self, index: int) -> int:
         return self._whole(int(np.argmax(self.chosen.weights[index])))
@@ -169,7 +167,7 @@ class _Stage:
         figures = self.situation.cluster_of(self.tasks[index].name).pools[buffer.pool]
         rate = (figures.read_mb_s if access == "read" else figures.write_mb_s) * float(entry.load)
         budget = {"budget": f"{max(rate, 10):.0f} MB/s"} if entry.load < 1 else {}
-        return {**buffer.stressor(access), **budget, **self._cpu_keys(index, entry.threads)}
+        return {**buffer.stressor(access), **budget, **entry.cpu_keys()}
 
     def _victim(self, index: int, pool: int, *, alone: bool) -> Keys:
         """The loop that stands in for an observed task."""
@@ -179,7 +177,7 @@ class _Stage:
             buffer = replace(buffer, size=in_cache.buffer)
         return {
             **buffer.loop("read" if self.entries[index].streaming else "chase"),
-            **self._cpu_keys(index, 1),
+            **self.entries[index].cpu_keys(threads=1),
         }
 
     def _predict_stand_in(self, index: int, pool: int) -> Predicted:
@@ -284,7 +282,12 @@ def verdicts(
         elif is_too_short(dataset, _ALONE):
             yield Verdict(trial, Ratio(nan), "TOO SHORT TO TIME", False)
         else:
-            yield _timed_verdict(trial, dataset, criterion, measured)
+            skipped = skipped_note(points_by_case(dataset, criterion.variable).values())
+            yield replace(_timed_verdict(trial, dataset, criterion, measured), warning=skipped)
+
+
+def verification_warnings(judged: Iterable[Verdict]) -> list[str]:
+    return [f"{each.trial.task}: {each.warning}" for each in judged if each.warning]
 
 
 def _late_jobs(trial: Trial, dataset: xr.Dataset, on_times: float) -> Misses | None:

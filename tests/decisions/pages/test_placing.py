@@ -189,3 +189,15 @@ def test_an_error_in_a_large_profile_names_no_wrong_line(tmp_path):
     (tmp_path / "pages.json").write_text(json.dumps(profile, indent=1))
     with pytest.raises(InputError, match=r"pages.json: these offsets overlap"):
         read_taskset(tmp_path / "pages.json")
+
+
+def test_an_object_is_named_once_for_each_range_that_lies_in_one_pool(place):
+    tasks = '[task.a]\npages = "app/out"\n'
+    place(f'capacity.dram = "32M"\n{tasks}', **OF_POOLS)
+    assert task_in("results/place/t/placement.json", "a")["pools"] == {
+        f"o0 [0, {32 * MIB})": "pl-dram",
+        f"o0 [{32 * MIB}, {64 * MIB})": "dram",
+        "o1": "pl-dram",
+    }
+    place(f"capacity.dram = 0\n{tasks}", **OF_POOLS)
+    assert task_in("results/place/t/placement.json", "a")["pools"] == {"o0": "pl-dram", "o1": "pl-dram"}
