@@ -24,8 +24,8 @@ from memscope.planner.plan import Plan
 from memscope.planner.visits import Visit, samples_of
 from memscope.report.figures import draw
 from memscope.report.headline import headline
+from memscope.report.loaded import load
 from memscope.report.page import write_report
-from memscope.results.storage import load_dataset
 from memscope.runner.recording import record_of
 from memscope.workflow.connected import ConnectedPlatform
 from memscope.workflow.job import Job
@@ -135,7 +135,7 @@ def _steps(folder: Path, points: int) -> dict[str, float]:
     with timing("figure and report"):
         draw(job.figures[0], [dataset], png, png.with_suffix(".pdf"))
         write_report([dataset], [png], folder / "report.html")
-        Console(file=io.StringIO()).print(headline(load_dataset(dataset)))
+        Console(file=io.StringIO()).print(headline(load(dataset)))
     return seconds
 
 

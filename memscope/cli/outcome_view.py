@@ -1,6 +1,7 @@
 """What `campaign run` says at its end: as text, as JSON, or as JUnit XML."""
 
 import sys
+from collections.abc import Iterator
 
 from rich.console import Console
 
@@ -9,8 +10,8 @@ from memscope.report.claim_data import claim_case, claim_json
 from memscope.report.claim_words import claim_lines, objections
 from memscope.report.headline import headline
 from memscope.report.junit import Case
+from memscope.report.loaded import Loaded, load
 from memscope.report.verification import failure_lines
-from memscope.results.storage import load_dataset
 from memscope.workflow.driver import Outcome
 
 
@@ -30,27 +31,30 @@ def is_a_gate(outcome: Outcome) -> bool:
     return bool(outcome.problems) or any(not each.claim.is_quotation for each in judged)
 
 
+def _loaded(outcome: Outcome) -> Iterator[Loaded]:
+    return (load(path, outcome.home) for path in outcome.datasets)
+
+
 def _failed_checks(outcome: Outcome) -> list[str]:
-    return failure_lines(map(load_dataset, outcome.datasets))
+    return failure_lines(each.source.dataset for each in _loaded(outcome))
 
 
 def _print_results(outcome: Outcome) -> None:
     console = Console(width=None if sys.stdout.isatty() else 120)
     said: set[str] = set()
-    for dataset in map(load_dataset, outcome.datasets):
-        failed_checks = [line for line in failure_lines([dataset]) if line not in said]
+    for loaded in _loaded(outcome):
+        failed_checks = [line for line in failure_lines([loaded.source.dataset]) if line not in said]
         said.update(failed_checks)
-        console.print("", headline(dataset, failed_checks))
+        console.print("", headline(loaded, failed_checks))
     console.print()
     if outcome.claims:
         print(*claim_lines(outcome.claims), "", sep="\n", flush=True)
 
 
 def outcome_fields(outcome: Outcome) -> dict[str, object]:
-    from memscope.analysis.source import Source
     from memscope.report.summary_data import summary_rows, summary_warnings
 
-    sources = [Source.of(load_dataset(path)) for path in outcome.datasets]
+    sources = [each.source for each in _loaded(outcome)]
     return {
         "name": outcome.campaign,
         "claims": [claim_json(each) for each in outcome.claims],

@@ -164,16 +164,22 @@ def _cautions(
     lines = [point for point in points if point.line_equivalent]
     if any("line-equivalent" not in str(point.keys["quantity"]) for point in lines):
         notes.append('Bandwidth at width "line" is line-equivalent: one access counts as a whole line.')
-    used = {term.name for quantity in figure.y for term in terms(quantity.expression)}
-    joined = any("experiment" in dict(t.selection) for q in figure.y for t in terms(q.expression))
-    drawn = {point.source for point in points}
-    if points and not joined and not {"experiment", "platform"} & dict(figure.where).keys():
-        absent = [f"{s.experiment} on {s.platform}" for s in sources if s not in drawn]
-        if absent and not any("platform" in dict(t.selection) for q in figure.y for t in terms(q.expression)):
-            notes.append(one_line(f"No {', '.join(sorted(used))} at this selection: {'; '.join(absent)}."))
+    notes.append(_absence_note(points, sources, figure))
     counted_as = dict.fromkeys(point.source.dataset.attrs.get("regulated_traffic") for point in points)
     notes += [one_line(f"The regulator counted {text}.") for text in counted_as if text]
     return [*notes, _emulation_note(points)]
+
+
+def _absence_note(points: Sequence[DataPoint], sources: Sequence[Source], figure: Figure) -> str:
+    """Names the datasets that have no point in the figure, unless the figure itself chooses among them."""
+    used = [term for quantity in figure.y for term in terms(quantity.expression)]
+    selected = {name for each in (figure.where, *(term.selection for term in used)) for name, _ in each}
+    drawn = {point.source for point in points}
+    absent = [f"{each.experiment} on {each.platform}" for each in sources if each not in drawn]
+    if not (points and absent) or selected & {"experiment", "platform"}:
+        return ""
+    names = ", ".join(sorted({term.name for term in used}))
+    return one_line(f"No {names} at this selection: {'; '.join(absent)}.")
 
 
 def _emulation_note(points: Sequence[DataPoint]) -> str:

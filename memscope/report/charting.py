@@ -143,9 +143,8 @@ def _marked(
 
 def _check_platforms(plan: FigurePlan, sources: Sequence[Source]) -> None:
     """Rejects unknown platforms. `plan_figures` cannot, because it does not know those of the run."""
-    figure, known = plan.figure, dict.fromkeys(source.platform for source in sources)
-    own = [term.selection for quantity in figure.y for term in terms(quantity.expression)]
-    for selection in (figure.where, figure.relative_to, *own):
+    known = dict.fromkeys(source.platform for source in sources)
+    for selection in (plan.figure.where, *plan.selections):
         wanted = dict(selection).get("platform", ())
         if wanted and not set(map(fold, wanted)) & set(map(fold, known)):
             raise InputError(

@@ -13,7 +13,6 @@ from memscope.analysis.change import Change, Comparison
 from memscope.analysis.intervals import factor
 from memscope.analysis.matching import differing_settings
 from memscope.analysis.pairing import Pairing
-from memscope.analysis.samples import flagged, left_out
 from memscope.campaign.statistic import WITH_A_DEADLINE, samples_needed
 from memscope.report.comparison_state import control_rows, state_heading
 from memscope.report.comparison_words import (
@@ -27,12 +26,13 @@ from memscope.report.comparison_words import (
 )
 from memscope.report.criterion_words import skipped_note
 from memscope.report.import_words import imported_flushes_note
-from memscope.report.labels import Labels, counted, one_line
+from memscope.report.labels import Labels, counted, first_few, one_line
 from memscope.report.machine import MEASURED, machine_facts
-from memscope.results.schema import FLAGS
+from memscope.report.validity import disturbed_samples
 
 _TABLE_ROWS = 20
 _MOST_GAPS = 10
+_MOST_VALUES = 4
 _DISTURBED = 0.2
 
 
@@ -120,10 +120,7 @@ def _omissions(comparison: Comparison, pairing: Pairing) -> Iterator[str]:
 def _disturbances(pairing: Pairing) -> Iterator[str]:
     """Warns if a side lost many samples: whatever disturbed them probably slowed the rest too."""
     for side, sources in zip("AB", zip(*pairing.pairs, strict=True), strict=True):
-        out = sum(
-            source.count(left_out(source.dataset) & ~flagged(source.dataset, FLAGS["unsteady"]))
-            for source in sources
-        )
+        out = sum(map(disturbed_samples, sources))
         taken = sum(source.count(DataArray(True)) for source in sources)
         if out > _DISTURBED * taken:
             yield (
@@ -147,7 +144,9 @@ def _differences(comparison: Comparison, pairing: Pairing) -> list[RenderableTyp
     rows |= dict.fromkeys(control_rows(pairing))
     labels = Labels.of(side for sides in pairing.pairs for side in sides)
     for name, values in differing_settings(comparison.common).items():
-        before, after = (", ".join(labels.value(name, value) for value in side[:4]) for side in values)
+        before, after = (
+            first_few([labels.value(name, each) for each in side], _MOST_VALUES) for side in values
+        )
         rows[f"Setting: {labels.name(name)}", before, after] = None
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for heading in ("what differs", "A", "B"):

@@ -9,7 +9,7 @@ from memscope.analysis.source import Source
 from memscope.campaign.experiment import OBSERVED
 from memscope.inputs.cpulist import format_cpu_list
 from memscope.machine.model import Machine
-from memscope.report.labels import counted, one_line
+from memscope.report.labels import counted, first_few, one_line
 from memscope.report.machine import machine_of
 from memscope.report.verification import checks_behind, outcome_details, verification_of
 from memscope.results.records import Content
@@ -73,11 +73,6 @@ def _values(sources: Sequence[Source], keys: Sequence[str], *, observed: bool | 
     return [value for value in dict.fromkeys(values) if value not in ("none", "")]
 
 
-def _listed(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
 def _notes_on_files(
     sources: Sequence[Source], contents: Sequence[Content], *, is_whole: bool
 ) -> Iterator[str]:
@@ -105,7 +100,7 @@ def _untested(sources: Sequence[Source], machine: Machine) -> Iterator[str]:
     if len(nodes) == 1:
         used.add(nodes[0])  # It is all of the ordinary memory.
     if pools := [pool.name for pool in machine.pools if pool.name not in used]:
-        yield f"Memory that is chosen from these pools: {_listed(pools)}."
+        yield f"Memory that is chosen from these pools: {first_few(pools, _MOST_NAMED)}."
     if failed := sum(
         int((source.texts("failure") != "")[source.of_points(source.distinct)].sum()) for source in sources
     ):
@@ -126,7 +121,8 @@ def _untested_stress(sources: Sequence[Source], machine: Machine) -> Iterator[st
         activities += (
             name for name in _values(loaded, list(kinds()), observed=True) if name not in activities
         )
-    yield f"Any neighbour other than these, with the campaign's settings: {_listed(activities)}."
+    named = first_few(activities, _MOST_NAMED)
+    yield f"Any neighbour other than these, with the campaign's settings: {named}."
     most = max(map(int, _values(loaded, ["stressors"])), default=0)
     if 0 < most < len(machine.cpus) - 1:
         yield f"More than {counted(most, 'stressor')} at once, on a machine with {len(machine.cpus)} CPUs."

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from memscope.analysis.source import Source
 from memscope.report.canvas import render
 from memscope.report.charting import make_chart
+from memscope.report.loaded import load
 from memscope.report.plan import FigurePlan
 from memscope.report.style import DPI, house_style
 from memscope.results.fingerprints import MAKER
@@ -24,8 +25,7 @@ def draw(plan: FigurePlan, datasets: Sequence[Path], png: Path, pdf: Path) -> No
 
 def load_sources(plan: FigurePlan, datasets: Sequence[Path]) -> list[Source]:
     imported = {path.resolve() for path in plan.imports}
-    own = (load_dataset(path) for path in datasets if path.resolve() not in imported)
-    sources = [Source.of(dataset, folder=plan.folder) for dataset in own]
+    sources = [load(path, plan.folder).source for path in datasets if path.resolve() not in imported]
     return [
         *(source for name in plan.experiments for source in sources if source.experiment == name),
         *(

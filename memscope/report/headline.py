@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-import xarray as xr
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from memscope.analysis.findings import Contrast, deadline_misses, has_longest, reported_points, settings
+from memscope.analysis.findings import Contrast, deadline_misses, has_longest, settings
 from memscope.analysis.intervals import CONFIDENCE
 from memscope.analysis.misses import MissesByPlace
 from memscope.analysis.points import DataPoint
@@ -32,8 +31,8 @@ from memscope.report.labels import (
     readable_unit,
 )
 from memscope.report.lateness import lateness_lines
+from memscope.report.loaded import Loaded
 from memscope.report.state_words import state_line
-from memscope.report.validity import validity_warnings
 
 _MOST_ROWS = 12
 _MOST_COLUMNS = 3
@@ -42,9 +41,8 @@ Column = tuple[str, list[str]]
 """A heading, and a cell for each row."""
 
 
-def headline(dataset: xr.Dataset, failed_checks: Sequence[str] = ()) -> RenderableType:
-    source = Source.of(dataset)
-    points = reported_points(source)
+def headline(loaded: Loaded, failed_checks: Sequence[str] = ()) -> RenderableType:
+    source, points = loaded.source, loaded.points
     everything, tails, misses = settings(points), has_longest(source, points), deadline_misses(source)
     shown = _choose_rows(everything, misses, tails=tails)
     units = {
@@ -74,7 +72,7 @@ def headline(dataset: xr.Dataset, failed_checks: Sequence[str] = ()) -> Renderab
         *map(Text, lateness_lines(source)),
         *(Text(line, "yellow") for line in lack_of_samples(source, everything)),
         *(Text(line, "dim") for line in (" ".join(notes), thinned) if line),
-        *(Text(warning, "yellow") for warning in validity_warnings(source, points)),
+        *(Text(warning, "yellow") for warning in loaded.warnings),
     )
 
 
@@ -86,9 +84,8 @@ def _notes(source: Source, everything: Sequence[Contrast], shown: Sequence[Contr
         notes.append(f"In brackets, {CONFIDENCE:.0%} intervals, which allow for differences between rounds.")
     elif any(setting.severity for setting in shown):
         notes.append(f"In brackets, the slowdown's {CONFIDENCE:.0%} interval.")
-    notes += [
-        f"A {stat_label(stat)} is only the one observed, and no bound." for stat in stats & {"min", "max"}
-    ]
+    extremes = sorted(stats & {"min", "max"})
+    notes += [f"A {stat_label(stat)} is only the one observed, and no bound." for stat in extremes]
     return [*notes, *filter(None, [servers_note(source, everything)])]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from memscope.activities.load_times import CLOCK_COST, LOAD_LATENCY
 from memscope.analysis.claims import Judgement
 from memscope.analysis.criterion import metric_of
-from memscope.analysis.findings import MAIN_VARIABLES, reported_points
+from memscope.analysis.findings import MAIN_VARIABLES
 from memscope.analysis.points import Evaluation
 from memscope.analysis.source import Source
 from memscope.campaign.figure import Quantity
@@ -18,15 +18,14 @@ from memscope.report.claim_words import by_platform, details, title, verdict_wor
 from memscope.report.evidence import evidence_of
 from memscope.report.html import Card, write_page
 from memscope.report.lateness import lateness_section
+from memscope.report.loaded import Loaded, load
 from memscope.report.machine import machine_facts
 from memscope.report.marking import timings_at
 from memscope.report.marking_words import clock_notes, clock_warnings
 from memscope.report.state_words import state_line
 from memscope.report.summary import findings
 from memscope.report.tables import Table, deadline_table, statistics_table
-from memscope.report.validity import validity_warnings
 from memscope.report.verification import failure_lines
-from memscope.results.storage import load_dataset
 
 _OF_TIMED_LOADS = (LOAD_LATENCY.name, CLOCK_COST.name)
 _PIXELS_IN_A_CSS_PIXEL = 1.4
@@ -67,10 +66,14 @@ def write_report(
     out: Path,
     claims: Sequence[Judgement] = (),
     opening: Sequence[str] = (),
+    home: Path = Path(),
 ) -> None:
-    """`opening` is what a command made of its campaign, in paragraphs. They head the page."""
-    sources = [Source.of(load_dataset(path)) for path in datasets]
-    experiments = [_experiment(source) for source in sources]
+    """`opening` is what a command made of its campaign, in paragraphs. They head the page.
+
+    `home` is the campaign's folder.
+    """
+    loaded = [load(path, home) for path in datasets]
+    sources, experiments = [each.source for each in loaded], list(map(_experiment, loaded))
     platforms: dict[str, list[Source]] = {}
     for source in sources:
         platforms.setdefault(source.platform, []).append(source)
@@ -120,15 +123,15 @@ def _claims(judgements: Sequence[Judgement]) -> dict[str, list[_Claim]]:
     }
 
 
-def _experiment(source: Source) -> _Experiment:
-    points = reported_points(source)
+def _experiment(loaded: Loaded) -> _Experiment:
+    source, points = loaded.source, loaded.points
     variables = dict.fromkeys([metric_of(source), *MAIN_VARIABLES, "working_set", *_OF_TIMED_LOADS])
     return _Experiment(
         source.experiment,
         source.platform,
         source.emulated,
         findings(source, points),
-        [*validity_warnings(source, points), *_on_the_clock(source)],
+        [*loaded.warnings, *_on_the_clock(source)],
         jobs=list(filter(None, [deadline_table(source)])),
         tables=[statistics_table(source, name) for name in variables if name in source.shape.variables],
         stress=stress_table(source, [point for _, point in points]),

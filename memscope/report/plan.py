@@ -47,10 +47,15 @@ class FigurePlan:
         return _placed(self.figure, find_kind(self.figure.kind))
 
     @property
-    def spans_platforms(self) -> bool:
+    def selections(self) -> list[Selection]:
+        """Of its baseline, and of each term on either axis. `where` is not among them."""
         quantities = [*self.figure.y, *filter(None, [self.across])]
-        selections = [term.selection for quantity in quantities for term in terms(quantity.expression)]
-        selected = [dict(s) for s in (*selections, self.figure.where, self.figure.relative_to)]
+        own = (term.selection for quantity in quantities for term in terms(quantity.expression))
+        return [self.figure.relative_to, *own]
+
+    @property
+    def spans_platforms(self) -> bool:
+        selected = map(dict, (self.figure.where, *self.selections))
         return any("platform" in names for names in (*self.placed.values(), *selected))
 
     @property

@@ -3,9 +3,11 @@
 import heapq
 import threading
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 import matplotlib as mpl
@@ -86,17 +88,27 @@ def widest(texts: Sequence[str]) -> float:
 
 def wrap(text: str, inches: float, size: float = FONT_SIZE) -> str:
     """The text, broken into lines that fit."""
-    lines = []
-    for paragraph in text.split("\n"):
-        line = ""
-        for word in paragraph.split():
-            if line and text_width(f"{line} {word}", size) > inches:
-                lines.append(line)
-                line = ""
-            line = f"{line} {word}".strip()
-            while len(line) > 1 and (width := text_width(line, size)) > inches:
-                fitting = max(1, int(len(line) * inches / width * 0.9))
-                lines.append(line[:fitting])
-                line = line[fitting:]
-        lines.append(line)
-    return "\n".join(lines)
+    return "\n".join(line for each in text.split("\n") for line in _lines(each.split(), inches, size))
+
+
+def _lines(words: list[str], inches: float, size: float) -> Iterator[str]:
+    """Measuring text is slow, so the search for a line's end starts where average characters would put it."""
+
+    def width(count: int) -> float:
+        return text_width(" ".join(words[:count]), size)
+
+    if not words or (whole := width(len(words))) <= inches:
+        yield " ".join(words)
+        return
+    characters = len(" ".join(words)) * inches / whole
+    while words:
+        count = max(1, bisect_right(list(accumulate(len(word) + 1 for word in words)), characters + 1))
+        while count < len(words) and width(count + 1) <= inches:
+            count += 1
+        while count > 1 and width(count) > inches:
+            count -= 1
+        if count == 1 and len(words[0]) > 1 and width(1) > inches:
+            fitting = max(1, int(len(words[0]) * inches / width(1) * 0.9))
+            words[:1] = words[0][:fitting], words[0][fitting:]
+        yield " ".join(words[:count])
+        del words[:count]

@@ -40,7 +40,7 @@ def validity_warnings(source: Source, points: MainPoints) -> list[str]:
         return ["Emulated: this shows that the machinery works, and says nothing of speed.", *warnings]
     taken = source.count(xr.DataArray(True))
     warnings += state_warnings(source, taken)
-    if out := source.count(left_out(dataset) & ~flagged(dataset, FLAGS["unsteady"])):
+    if out := disturbed_samples(source):
         warnings.append(f"{out:,} of {taken:,} samples were preempted or lacked overlap, and are left out.")
     if kept := source.count(unstressed(dataset)):
         warnings.append(
@@ -72,11 +72,16 @@ def validity_warnings(source: Source, points: MainPoints) -> list[str]:
     return warnings + _lack_of_cpus(source) + _other_work(source) + _mixed_pages(source) + _unplaced(source)
 
 
+def disturbed_samples(source: Source) -> int:
+    """How many are left out for a cause other than the state of the machine."""
+    return source.count(left_out(source.dataset) & ~flagged(source.dataset, FLAGS["unsteady"]))
+
+
 def _kept_samples(source: Source, taken: int) -> list[str]:
-    dataset = source.dataset
+    dataset, kept = source.dataset, ~left_out(source.dataset)
     doubtful = {"taken while other work had the observed CPU": preempted_jobs(dataset)}
     for flag, meaning in _KEPT_FLAGS.items():
-        doubtful[meaning] = flagged(dataset, FLAGS[flag]) & ~left_out(dataset)
+        doubtful[meaning] = flagged(dataset, FLAGS[flag]) & kept
     counts = {meaning: source.count(marked) for meaning, marked in doubtful.items()}
     return [
         f"{n:,} of {taken:,} samples were {meaning}; they are kept." for meaning, n in counts.items() if n
@@ -128,6 +133,8 @@ def _mixed_pages(source: Source) -> list[str]:
     """Warns if only some points with pages = "auto" got huge pages: they are then not comparable."""
     dataset = source.dataset
     if not {"huge_pages", "observed_pages", "observed_access"} <= dataset.variables.keys():
+        return []
+    if not np.isin([0, 1], dataset["huge_pages"].values).all():
         return []
     asked = (dataset["observed_pages"] == "auto") & ~dataset["observed_access"].isin(["idle", "ping-pong"])
     asked = asked & any_sample(dataset, dataset["bytes"] > 0) & source.distinct

@@ -31,7 +31,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@]|[+\-](?![0-9.]+\Z))")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _LONG_TEXTS = ("failure", "visit_ids")
 _WORTH_COMPRESSING = 10_000
-_SMALL_FILE = 256 << 10
+SMALL_FILE = 256 << 10
 
 
 def storable(text: str) -> str:
@@ -80,7 +80,7 @@ def load_dataset(path: Path) -> xr.Dataset:
             f"cannot be read: {error.strerror}", "Check the path and its permissions.", where
         ) from None
     try:
-        is_small = path.stat().st_size <= _SMALL_FILE
+        is_small = path.stat().st_size <= SMALL_FILE
         dataset = _read_small(path.read_bytes()).copy(deep=True) if is_small else _read(path)
     except (OSError, ValueError, KeyError, RuntimeError):
         raise InputError("this is not a netCDF-4 file, or it is cut off", foreign, where) from None

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from memscope.campaign.claim import Claim
 from memscope.campaign.experiment import Experiment
-from memscope.campaign.expression import terms
 from memscope.campaign.reading import Campaign
 from memscope.inputs.units import fold
 from memscope.planner.plan import ExperimentPlan, Plan
@@ -27,9 +26,7 @@ def is_reusable(experiment: Experiment, plan: Plan, planned: ExperimentPlan) -> 
 
 
 def _joins_experiments(plan: FigurePlan) -> bool:
-    quantities = [*plan.figure.y, *filter(None, [plan.across])]
-    selections = [term.selection for quantity in quantities for term in terms(quantity.expression)]
-    return any("experiment" in dict(selection) for selection in (*selections, plan.figure.relative_to))
+    return any("experiment" in dict(selection) for selection in plan.selections)
 
 
 def _joined_by(claim: Claim, names: Sequence[str]) -> Iterator[list[str]]:

@@ -11,7 +11,8 @@ from memscope.results.ownership import checksum
 from memscope.results.records import Content
 
 
-def contents_of(campaign: Campaign, plan: Plan, build: Path) -> list[Content]:
+def contents_of(campaign: Campaign, plan: Plan, build: Path, home: Path) -> list[Content]:
+    """`home` is the campaign's folder. Its own relative paths do not hold while Snakemake runs a step."""
     programs = [group.program for group in plan.groups if isinstance(group.program, UsersProgram)]
     tasks = {f"task-{each.number}": each for each in programs if isinstance(each, Task)}
     found = [
@@ -39,7 +40,7 @@ def contents_of(campaign: Campaign, plan: Plan, build: Path) -> list[Content]:
     )
     found += (
         Content(kind="loop", name=path.name, sha256=checksum(path))
-        for path in campaign.own_loops
+        for path in (home / each.name for each in campaign.own_loops)
         if path.is_file()
     )
     return sorted(set(found), key=lambda each: (each.kind, each.task, each.name))

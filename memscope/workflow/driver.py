@@ -17,7 +17,6 @@ from memscope.workflow.planning import Options
 from memscope.workflow.progress import ProgressDisplay
 from memscope.workflow.settled import is_settled, note_as_settled
 from memscope.workflow.signals import endings_as_interrupts
-from memscope.workflow.slurm.executor import add_from_nodes
 from memscope.workflow.study import Study
 
 if TYPE_CHECKING:
@@ -34,6 +33,8 @@ class Outcome:
     problems: tuple[str, ...]
     """Platforms and points that failed while the rest went on."""
     claims: tuple["Judgement", ...]
+    home: Path = Path()
+    """The campaign's folder."""
 
     @property
     def status(self) -> int:
@@ -48,6 +49,8 @@ def run_campaign(file: str | Path, options: Options, results: Path, display: Pro
     here = replace(options, offline=True, fresh=False, reuse=False, label=None) if on_nodes else options
     with Study(results, here, display) as study:
         if on_nodes:
+            from memscope.workflow.slurm.executor import add_from_nodes
+
             add_from_nodes(study, campaign, options)
         else:
             study.add(campaign)
@@ -61,7 +64,8 @@ def run_campaign(file: str | Path, options: Options, results: Path, display: Pro
             raise KeyboardInterrupt(study.interruption()) from None
         datasets = tuple(results / path for path in study.datasets(campaign.name))
         report, claims = results / campaign.name / "report.html", study.judgements(campaign.name)
-        return Outcome(campaign.name, report, datasets, tuple(study.problems()), tuple(claims))
+        home = study.jobs_of(campaign.name)[0].home
+        return Outcome(campaign.name, report, datasets, tuple(study.problems()), tuple(claims), home)
 
 
 def _make_everything(study: Study, campaign: str) -> None:

@@ -69,6 +69,8 @@ class Job:
         self.key = f"{campaign.name}/{connected.platform.name}"
         self.name = f"{campaign.name} on {connected.platform.name}"
         self.folder = results / self.key
+        self.home = campaign.document.path.absolute().parent
+        """The campaign's folder. It is found now, since Snakemake moves the process to the results folder."""
         self._build, self._runs = self.folder / "build", self.folder / "runs"
         stored = connected.reported
         if options.offline:
@@ -235,7 +237,8 @@ class Job:
         task = display.begin(self.name, expected_time(self.plan, visits))
         watchers = Watchers(display.say, task.advance, show_failure, stop, connected.check_unchanged)
         try:
-            with self.records.recording(contents_of(self.campaign, self.plan, self._build)) as records:
+            contents = contents_of(self.campaign, self.plan, self._build, self.home)
+            with self.records.recording(contents) as records:
                 limit = self._options.time_limit
                 Measurement(self.plan, earlier, installation, records, watchers, limit).run(visits)
         finally:

@@ -6,15 +6,14 @@ from memscope.analysis.claims import Judgement, Verdict, judge
 from memscope.analysis.source import Source
 from memscope.campaign.claim import Claim
 from memscope.campaign.reading import file_stem
-from memscope.results.storage import load_dataset
+from memscope.report.loaded import load
 from memscope.workflow.job import Job
 
 
 def judge_claims(job: Job) -> list[Judgement]:
     """An experiment that `--only` leaves out may stay in the report, but this run does not vouch for it."""
-    names = [each.name for each in job.plan.experiments]
-    folder = job.campaign.document.path.absolute().parent
-    sources = [Source.of(load_dataset(job.dataset_path(file_stem(name))), name, folder) for name in names]
+    paths = (job.dataset_path(file_stem(each.name)) for each in job.plan.experiments)
+    sources = [load(path, job.home).source for path in paths]
     return judge_as_planned(job.campaign.claims, job.not_judged, sources)
 
 

@@ -18,7 +18,9 @@ class ProgressDisplay:
     """Draws only when it is told something: a thread of its own would disturb a measurement."""
 
     def __init__(self, *, quiet: bool = False) -> None:
-        self._console = Console(stderr=True, quiet=quiet, highlight=False, markup=False, soft_wrap=True)
+        self._console = Console(
+            stderr=True, quiet=quiet, highlight=False, markup=False, emoji=False, soft_wrap=True
+        )
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),

@@ -110,7 +110,7 @@ class Study:
     def add_on(
         self, campaign: Campaign, connections: Sequence[ConnectedPlatform], *, borrowed: bool = False
     ) -> None:
-        """The stations close with the study, unless they are `borrowed`."""
+        """The connections close with the study, unless they are `borrowed`."""
         for connected in set(() if borrowed else connections) - self._to_close:
             self._to_close.add(connected)
             self._held.callback(connected.close)
@@ -307,8 +307,8 @@ class Study:
 
             figures = [self.results / f"{name}.png" for name in self.drawings(campaign)]
             datasets = [self.results / path for path in self.datasets(campaign)]
-            out = self.results / campaign / "report.html"
-            write_report(datasets, figures, out, self.judgements(campaign), self.opening(campaign))
+            out, home = self.results / campaign / "report.html", self.jobs_of(campaign)[0].home
+            write_report(datasets, figures, out, self.judgements(campaign), self.opening(campaign), home)
             write_index(self.results)
             folders = [self.results / campaign, *(job.folder for job in self.jobs_of(campaign))]
             for folder in folders:

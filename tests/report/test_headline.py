@@ -2,14 +2,16 @@ import numpy as np
 import pytest
 from rich.console import Console
 
+from memscope.analysis.source import Source
 from memscope.report.headline import headline
+from memscope.report.loaded import Loaded
 from tests.report.synthetic import contention, dataset, size_sweep
 
 
 def lines(data):
     console = Console(width=80)
     with console.capture() as capture:
-        console.print(headline(data))
+        console.print(headline(Loaded(Source.of(data))))
     return [" ".join(line.split()) for line in capture.get().splitlines()]
 
 

@@ -23,6 +23,7 @@ from memscope.report.canvas import render
 from memscope.report.charting import make_chart
 from memscope.report.headline import headline
 from memscope.report.kinds import kind_names
+from memscope.report.loaded import Loaded
 from memscope.report.page import write_report
 from memscope.report.plan import plan_figures
 from memscope.report.style import house_style
@@ -324,7 +325,7 @@ def test_an_experiment_whose_every_point_failed_has_its_figures_and_its_report(t
 def test_both_shapes_give_the_same_table_counts_and_csv(tmp_path, shapes):
     said = []
     for shape, (_, data) in shapes.items():
-        Console(file=(text := io.StringIO()), width=200).print(headline(data))
+        Console(file=(text := io.StringIO()), width=200).print(headline(Loaded(Source.of(data))))
         save_csv(data, tmp_path / f"{shape}.csv")
         said.append((text.getvalue(), Source.of(data).count(left_out(data))))
     assert said[0] == said[1]

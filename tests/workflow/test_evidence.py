@@ -10,7 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from memscope.campaign.reading import read_campaign
+from memscope.planner.planner import make_plan
+from memscope.workflow.contents import contents_of
 from tests.campaign.user import dataset, needs_two_cpus, one_figure, run, written
+from tests.decisions.made_up import board
 from tests.report.browser import chromium
 
 TOP = Path(__file__).parents[2]
@@ -103,3 +107,15 @@ def test_records_of_the_release_say_that_their_digests_were_not_recorded(tmp_pat
     text = evidence(tmp_path / "results/fig4/report.html")
     assert "The digests of programs and inputs were not recorded for these records" in text
     assert "Toolchain: gcc" in text
+
+
+def test_the_loop_of_a_campaign_that_is_named_by_a_relative_path_has_its_digest(tmp_path, monkeypatch):
+    loop = Path(shutil.copy(TOP / "docs/examples/invert.loop.j2", tmp_path))
+    (tmp_path / "c.toml").write_text('[experiment.e]\nobserved = { access = "invert", width = 8 }')
+    (tmp_path / "results").mkdir()
+    monkeypatch.chdir(tmp_path)
+    campaign = read_campaign("c.toml")
+    plan = make_plan(campaign.experiments, *board("zcu102").connected.probed, "kernel")
+    monkeypatch.chdir("results")  # as Snakemake does
+    (content,) = contents_of(campaign, plan, tmp_path / "build", tmp_path)
+    assert (content.name, content.sha256) == (loop.name, hashlib.sha256(loop.read_bytes()).hexdigest())
