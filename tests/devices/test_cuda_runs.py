@@ -1,10 +1,24 @@
 """Whole runs against a stand-in for the driver, which executes the generated kernels on a CPU."""
 
+import re
+import tomllib
+
 import numpy as np
 import pytest
+import tomli_w
 
 from memscope.activities.device import gpu_kernels
-from tests.campaign.user import CPUS, dataset, needs_two_cpus, run_to_datasets, showing, visits, written
+from memscope.resources import shipped
+from tests.campaign.user import (
+    CPUS,
+    dataset,
+    memscope,
+    needs_two_cpus,
+    run_to_datasets,
+    showing,
+    visits,
+    written,
+)
 from tests.devices.ptx import build_driver
 from tests.devices.test_cuda_build import KERNELS
 
@@ -134,3 +148,20 @@ def test_a_gpu_that_fails_or_skips_work_gives_no_number(fault, causes, tmp_path,
     assert data["bandwidth"].isnull().all()
     for failure, cause in zip(data["failure"].values.ravel(), causes, strict=True):
         assert cause in failure
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(
+    ("name", "cpus"), [("fig3", 1), ("fig7", 2), ("fig11", 2), ("fig8", 3), ("fig9", 3), ("fig10-gpu", 3)]
+)
+def test_hesoc_marks_campaigns_run_and_draw(name, cpus, tmp_path):
+    if len(CPUS) < cpus:
+        pytest.skip(f"it takes {cpus} CPUs")
+    text = (shipped("campaigns") / f"hesoc/{name}.toml").read_text("utf-8")
+    keys = tomllib.loads(re.sub(r"\b(128|156|400) MiB", "2 MiB", text).replace("204_800_000", "204_800"))
+    for settings in keys["experiment"].values():
+        settings |= {"samples": 2, "rounds": 1}
+    (campaign := tmp_path / "c.toml").write_text(tomli_w.dumps(keys))
+    done = memscope("campaign", "run", campaign, "--results", tmp_path / "results")
+    assert done.status == 0, done.err
+    assert list((tmp_path / "results").glob("**/figures/*.png"))

@@ -21,7 +21,7 @@ LESS_WORK = {"bs=32M count=8": "bs=1M count=4", "fullhd": "qcif"}
 LARGER_BUDGETS = {'"20 MB/s"': '"400 MB/s"', '"250 MB/s"': '"800 MB/s"'}
 
 
-@pytest.mark.parametrize("name", ["fig1", "fig2", "fig3", "table1", *IN_GUESTS])
+@pytest.mark.parametrize("name", ["fig1", "fig2", "fig3", "table1", "deadline", *IN_GUESTS])
 def test_it_runs_and_draws(name, tmp_path):
     text = (shipped("campaigns") / f"memguard/{name}.toml").read_text("utf-8")
     for shipped_text, abridged in (LESS_WORK | (LARGER_BUDGETS if name in IN_GUESTS else {})).items():
