@@ -93,10 +93,11 @@ void ms_fail(int status, const char *format, ...)
     va_start(values, format);
     vsnprintf(text, sizeof(text), format, values);
     va_end(values);
-    tell_user(text);
-    tell_agent(text);
+    /* First, since the agent ends the task as soon as it is told. */
     if (!ftrylockfile(stdout))
         fflush(stdout);
+    tell_user(text);
+    tell_agent(text);
     _exit(status);
 }
 

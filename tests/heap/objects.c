@@ -121,6 +121,8 @@ static APART char *mapped(void)
     memset(start, 4, 4 * unit);
     start = mremap(start, 4 * unit, 8 * unit, MREMAP_MAYMOVE);
     CHECK(start != MAP_FAILED && start[4 * unit - 1] == 4 && !start[4 * unit]);
+    /* A task's memory is locked, and Linux drops no locked page. */
+    munlock(start, 8 * unit);
     CHECK(!madvise(start, 4 * unit, MADV_DONTNEED) && !start[0] && !start[4 * unit - 1]);
     return start;
 }
