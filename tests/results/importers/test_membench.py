@@ -28,5 +28,6 @@ def imported(path, observed, stress, elapsed):
 )
 def test_compare_and_a_caption_say_that_a_flush_may_be_another_loop(tmp_path, observed, stress, is_noted):
     one, other = (imported(tmp_path / f"{time}.nc", observed, stress, time) for time in (10**6, 10**7))
-    assert (NOTE in " ".join(memscope("compare", one, other).out.split())) == is_noted
+    compared = memscope("compare", one, other, "--figure", tmp_path / "compare.png")
+    assert (NOTE in " ".join(compared.out.split())) == is_noted
     assert (NOTE in " ".join(chart(tmp_path, "", load_dataset(one)).notes)) == is_noted
