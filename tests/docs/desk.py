@@ -46,7 +46,7 @@ REPLACEMENTS = {
     r"^(snakemake (?!.*--config).*)": r"\1 --config",
     r"^(snakemake (?!.*campaign=).*)": r"\1 campaign=fig4",
     r'^(memscope worst-case \S+)( --time ".*")?$': r'\1 --time "30 s"',
-    r"^memscope pages -- \./planted$": _BRIEF_PAGES,
+    r"^memscope pages (--time 60 )?-- \./planted$": _BRIEF_PAGES,
     r"^(MEMSCOPE_PLACEMENT=.*\./planted)$": r"\1 32 2000000",
     # `place` refuses a deadline that a slow machine misses.
     r'(?<="vga" }\ndeadline = )"40 ms"': '"40 s"',
