@@ -26,7 +26,6 @@ _MIB, _HOT_MIB = 1 << 20, 32
 _SMALL_MIB, _LARGE_MIB, _STEPS_A_MIB = 262, 1055, 16_000
 # Half of the default, which makes the check both shorter and harder.
 _TIME = "60 s"
-_UNCLEAR = 3
 _RECORDS = 'for (1 .. 8) { @a = (); push @a, { name => "n$_", list => [$_, "x" x ($_ % 50)] } for 1 .. 5e4 }'
 _PERL = ("perl", "-e", _RECORDS)
 # The arguments of allocations.c.
@@ -50,7 +49,7 @@ def _pages(folder: Path, *words: object) -> tuple[dict[str, Any], float]:
     """Its answer, and its seconds."""
     began, command = time.monotonic(), [sys.executable, "-m", "memscope", "pages", "--json", *map(str, words)]
     done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode not in (0, _UNCLEAR):
+    if done.returncode:
         raise RuntimeError(done.stderr)
     return json.loads(done.stdout), time.monotonic() - began
 

@@ -57,11 +57,7 @@ def pool_of(draft: Draft, memory: Memory) -> int:
             "placement",
         )
     if memory.pages == HUGE:
-        try:
-            draft.workloads.check_user_huge_pages()
-        except LackingError as lack:
-            remedy = "Reserve some with `sysctl vm.nr_hugepages=N`, or choose another memory."
-            raise LackingError(lack.cause, remedy, "placement") from None
+        draft.workloads.check_user_huge_pages("placement", "choose another memory")
     if not memory.colours:
         return index
 

@@ -198,7 +198,7 @@ class Workloads:
             )
         return "huge"
 
-    def check_user_huge_pages(self) -> None:
+    def check_user_huge_pages(self, key: str = "pages", otherwise: str = 'use pages = "auto"') -> None:
         if (
             not self._machine.transparent_huge_pages
             and self._conditions
@@ -206,8 +206,8 @@ class Workloads:
         ):
             raise LackingError(
                 "transparent huge pages are off, and no huge page is reserved",
-                'Reserve some with `sysctl vm.nr_hugepages=N`, or use pages = "auto".',
-                "pages",
+                f"Reserve some with `sysctl vm.nr_hugepages=N`, or {otherwise}.",
+                key,
             )
 
     @property

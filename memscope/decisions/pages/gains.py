@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from math import isnan, nan, sqrt
 
 import numpy as np
-from scipy.special import fdtrc, stdtrit
+from scipy.special import fdtrc
 
-from memscope.analysis.intervals import Ratio, paired_ratio, risk_for
+from memscope.analysis.intervals import Ratio, paired_ratio, risk_for, student
 from memscope.analysis.samples import Floats
 from memscope.decisions.pages.profile import Gain
 
@@ -79,7 +79,8 @@ def parts_differ(rounds: Floats, gain: float) -> bool | None:
     is_chance = fdtrc(parts - 1, freedom, count * float(means.var(ddof=1)) / noise) > risk_for(_LOOKS)
     if not is_chance and spread > gain / parts:
         return True
-    margin = float(stdtrit(freedom, 1 - risk_for(1))) * sqrt(2 * noise / count)
+    # Only one side of this interval counts.
+    margin = student(freedom, 2 * risk_for(1)) * sqrt(2 * noise / count)
     return False if spread + margin < gain * (1 + 1 / parts) / 2 else None
 
 
@@ -90,7 +91,7 @@ def share_of_gain(before: Floats, some: Floats, every: Floats) -> Ratio:
     if (count := saved.shape[1]) < 2:
         return Ratio(nan)
     (top, bottom), errors = saved.mean(axis=1), np.cov(saved) / count
-    errors *= float(stdtrit(count - 1, 1 - risk_for(1) / 2)) ** 2
+    errors *= student(count - 1, risk_for(1)) ** 2
     square, mixed, constant = bottom**2 - errors[1, 1], top * bottom - errors[0, 1], top**2 - errors[0, 0]
     if bottom <= 0 or square <= 0:
         return Ratio(nan)

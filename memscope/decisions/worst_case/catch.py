@@ -10,6 +10,7 @@ import xarray as xr
 
 from memscope.analysis.criterion import Criterion, criterion_of
 from memscope.analysis.intervals import Ratio
+from memscope.analysis.samples import is_emulated
 from memscope.analysis.source import Source
 from memscope.campaign.statistic import samples_needed
 from memscope.decisions.readings import has_value, misses_by_case, slowdown_of_case, times_by_case
@@ -34,7 +35,7 @@ class Catch:
 
     @property
     def emulated(self) -> bool:
-        return Source.of(self.dataset).emulated
+        return is_emulated(self.dataset)
 
     @cached_property
     def criterion(self) -> Criterion:
