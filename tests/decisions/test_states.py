@@ -25,8 +25,9 @@ from memscope.decisions.profile import Profile, State, read_profile
 from memscope.decisions.states import change_between, profile_heading, state_of
 from memscope.decisions.victim import Victim
 from memscope.decisions.worst_case import hunt
-from memscope.decisions.worst_case.hunt import ALONE, FOUND, Hunt
-from memscope.decisions.worst_case.search import Search
+from memscope.decisions.worst_case.data import catch_json
+from memscope.decisions.worst_case.hunt import ALONE, FOUND, USUAL, Hunt
+from memscope.decisions.worst_case.rankings import Rankings
 from memscope.decisions.worst_case.stressors import Stressors
 from memscope.errors import RunError
 from memscope.workflow.chain import Measured
@@ -72,16 +73,16 @@ def by_cases(time_of):
             cases = experiment["cases"]
             counts = {case: keys.get("stressors", 0) for case, keys in cases.items()}
             counts = {case: 3 if count == "all" else count for case, count in counts.items()}
-            accesses = {case: keys.get("stress", {}).get("access") for case, keys in cases.items()}
-            times = {case: time_of(access, state) for case, access in accesses.items()}
+            times = {case: time_of(keys.get("stress", {}), state) for case, keys in cases.items()}
             found[title] = cases_in(state, counts, latency=times, bandwidth=times)
         return found
 
     return datasets
 
 
-def victims_time(access, state):
+def victims_time(stress, state):
     """Flushing writes are worst, but reads while the CPUs are apart. A slow clock makes all far slower."""
+    access = stress.get("access")
     if state == APART:
         return {None: 10, "read": 11}.get(access, 10.5)
     return {None: 10, "write-flush": 30}.get(access, 12) * (10 if state == SLOW else 1)
@@ -90,11 +91,14 @@ def victims_time(access, state):
 @pytest.fixture
 def search(tmp_path, monkeypatch):
     monkeypatch.setattr(hunt, "warnings_of", lambda _: [])
-    batch, counts = Search.batch, iter([10, 10])
-    monkeypatch.setattr(Search, "batch", lambda self, _: batch(self, n) if (n := next(counts, 0)) else [])
+    batch = Rankings.batch
 
-    def run(course, seconds=1e6):
-        machine = Moving(tmp_path, course, by_cases(victims_time))
+    def run(course, seconds=1e6, time_of=victims_time, batches=2):
+        counts = iter([10] * batches)
+        monkeypatch.setattr(
+            Rankings, "batch", lambda self, _: batch(self, n) if (n := next(counts, 0)) else []
+        )
+        machine = Moving(tmp_path, course, by_cases(time_of))
         victim = Victim({"observed": {"access": "chase", "size": "64K"}}, (0,), "ram")
         stressors = Stressors(machine.chain, victim, distinct_pools(machine.chain, ["ram"]), None)
         catch = Hunt(machine.chain, victim, stressors, time.monotonic(), seconds).run(
@@ -115,6 +119,35 @@ def test_trials_on_a_slow_clock_do_not_outrank_those_on_the_usual_one(search):
 def test_the_letters_are_tried_again_once_the_published_state_is_met(search):
     found, catch, _ = search({"letters": [APART], "play-off": [APART]})
     assert (found, catch.heading) == ("write-flush", "")
+
+
+def fast_writes_are_worst(stress, state):
+    """One of the strongest known stressors, which does nothing while the CPUs are apart."""
+    is_it = (stress.get("access"), stress.get("width"), stress.get("streams")) == ("write-nt", "max", 4)
+    if state == APART:
+        return {None: 10, "read": 11, "write-nt": 10}.get(stress.get("access"), 10.5)
+    return 50 if is_it else 12 if stress else 10
+
+
+@pytest.mark.parametrize("apart", [("batch-1",), ("letters", "batch-1")])
+def test_the_strongest_stressors_are_tried_in_each_state(search, apart):
+    course = {name: [APART] for name in apart}
+    found, catch, _ = search(course, time_of=fast_writes_are_worst, batches=4)
+    assert (found, catch.against(FOUND, ALONE).value) == ("write-nt", pytest.approx(5))
+
+
+def test_a_letter_that_is_worse_on_fresh_samples_is_the_answer(search, monkeypatch):
+    def time_of(stress, state):
+        if state == SLOW and stress:
+            return 11 if stress["access"] == "write-nt" else 20
+        return fast_writes_are_worst(stress, state)
+
+    monkeypatch.setattr(Hunt, "_rounds_left", lambda *_: 4)
+    found, catch, _ = search({"confirmation": [SLOW]}, time_of=time_of)
+    answer = catch_json(catch)
+    assert (found, answer["slowdown"]) == ("write-nt", pytest.approx(2))
+    assert f"is {catch.stressors[USUAL]}, with a slowdown of 2.00×" in answer["conclusion"]
+    assert "What was found is milder than the best letter" in answer["conclusion"]
 
 
 def test_a_last_measurement_in_the_wrong_state_is_made_again(search):
@@ -166,7 +199,7 @@ def characterize(tmp_path, monkeypatch):
     def datasets(name, text, state):
         if name == "pools":
             found = by_cases(
-                lambda access, state: 100 * (1.07 if state == APART else 2.28) if access else 100
+                lambda stress, state: 100 * (1.07 if state == APART else 2.28) if stress else 100
             )
             return {
                 title: each.assign_attrs(measured_to="") for title, each in found(name, text, state).items()

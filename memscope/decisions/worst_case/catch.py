@@ -44,13 +44,22 @@ class Catch:
     def against(self, case: str, other: str) -> Ratio:
         return slowdown_of_case(self.dataset, self.criterion, case, other)
 
+    @cached_property
+    def worst(self) -> str:
+        """The case of the search's winner, unless the fresh samples show another to be worse."""
+        rivals = {case: self.against(case, FOUND) for case in (USUAL, LETTER)}
+        worse = {
+            case: each.value for case, each in rivals.items() if each.value > 1 and not each.may_be_noise
+        }
+        return FOUND if self.emulated or not worse else max(worse, key=worse.__getitem__)
+
 
 def opening(catch: Catch) -> list[str]:
     """What the terminal says, for the top of the report."""
-    found = f"The worst of {catch.tried:,} stressors is {catch.stressors[FOUND]}"
+    found = f"The worst of {catch.tried:,} stressors is {catch.stressors[catch.worst]}"
     if catch.emulated:
         return [f"{found}, but an emulator's timing supports no finding."]
-    overall = catch.against(FOUND, ALONE)
+    overall = catch.against(catch.worst, ALONE)
     slowdown = "" if isnan(overall.value) else f", with a slowdown of {overall} on fresh samples"
     return [*filter(None, [catch.heading]), f"{found}{slowdown}.", " ".join(conclusion(catch))]
 
@@ -60,7 +69,7 @@ def conclusion(catch: Catch) -> list[str]:
 
 
 def _slowdowns(catch: Catch) -> list[str]:
-    overall, stat = catch.against(FOUND, ALONE), catch.criterion.stat
+    overall, stat = catch.against(catch.worst, ALONE), catch.criterion.stat
     if isnan(overall.value):
         return [f"The {stat} takes {samples_needed(stat):,} valid samples, so no slowdown can be stated."]
     if overall.may_be_noise or overall.value < 1:

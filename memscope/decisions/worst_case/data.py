@@ -3,7 +3,7 @@
 from memscope.decisions.explain.data import ratio_json
 from memscope.decisions.limit import reaches
 from memscope.decisions.readings import misses_by_case
-from memscope.decisions.worst_case.catch import ALONE, FOUND, Catch, opening
+from memscope.decisions.worst_case.catch import ALONE, Catch, opening
 from memscope.report.junit import Case, Result
 
 
@@ -13,7 +13,7 @@ def catch_json(catch: Catch) -> dict[str, object]:
         for case, each in catch.stressors.items()
     }
     return {
-        **stressors[FOUND],
+        **stressors[catch.worst],
         "stressors": stressors,
         "tried": catch.tried,
         "emulated": catch.emulated,

@@ -19,7 +19,7 @@ class Ranking:
     state: State | None = None
     """That of its first batch with controls."""
     owed: dict[Stressor, Parameters] = field(default_factory=dict)
-    """What is to be tried first in this state: the letters, and the leaders of the state before."""
+    """What has yet to be tried in this state: the leaders of the state before, and what each state tries."""
 
     @property
     def is_published(self) -> bool:
@@ -33,22 +33,25 @@ class Rankings:
         self._new_search = new_search
         self.current = Ranking(new_search())
         self._all = [self.current]
-        self._letters: dict[Stressor, Parameters] = {}
+        self._in_every_state: dict[Stressor, Parameters] = {}
 
     def letters(self, parameters: Iterable[Parameters]) -> list[Stressor]:
         """The first batch. Each later state tries it too."""
         search = self.current.search
-        self._letters = {each: search.parameters[each] for each in search.given(parameters)}
-        return list(self._letters)
+        self._in_every_state = {each: search.parameters[each] for each in search.given(parameters)}
+        return list(self._in_every_state)
 
     def start_from(self, promising: Mapping[Stressor, Parameters]) -> None:
-        """These come first in the next batches."""
+        """These come first in the next batches, and follow the letters in each later state."""
         self.current.owed |= promising
+        self._in_every_state |= promising
 
     def batch(self, count: int) -> list[Stressor]:
         search, owed = self.current.search, self.current.owed
         due = [each for each in owed if each not in search.scores][: int(count * _CARRIED_SHARE)]
-        search.given([owed.pop(each) for each in due])
+        usable = search.given([owed[each] for each in due])
+        for each in set(due).difference(usable):
+            del owed[each]
         return search.batch(count)
 
     def record(self, scores: Mapping[Stressor, float], state: State | None) -> None:
@@ -59,10 +62,13 @@ class Rankings:
         if self.current is not proposer:
             self.current.search.given(proposer.search.withdraw())
         self.current.search.record(scores)
+        # A batch that met another state has paid that state's debts, and not its proposer's.
+        for each in scores:
+            self.current.owed.pop(each, None)
 
     def _added(self, before: Search[Stressor]) -> Ranking:
         leaders = {each: before.parameters[each] for each in before.leaders(_LEADERS_CARRIED_OVER, wary=True)}
-        self._all.append(Ranking(self._new_search(), owed=leaders | self._letters))
+        self._all.append(Ranking(self._new_search(), owed=leaders | self._in_every_state))
         return self._all[-1]
 
     @property
