@@ -16,10 +16,13 @@ from statistics import fmean
 import numpy as np
 import optuna
 import tomli_w
+import xarray as xr
 
 import memscope
 from bench.rows import Row
 from memscope.analysis.intervals import paired_ratio
+from memscope.analysis.source import Source
+from memscope.analysis.states import is_published
 from memscope.decisions.characterize.hierarchy import STEPS_IN_AN_OCTAVE
 from memscope.decisions.profile import read_profile
 from memscope.decisions.readings import times_by_case
@@ -33,6 +36,7 @@ _HIDE_CACHES = (
 )
 _VICTIMS = ({"access": "chase", "size": "2*L2"}, {"access": "read", "size": "4*LLC"})
 _LETTERS = "rwlsxm"
+_WAITS_FOR_A_STATE = 10
 
 
 def _command(
@@ -135,8 +139,27 @@ def searched_and_random(seed: int, batches: int = 8, batch: int = 20) -> tuple[f
     return truth(search.leaders(1, wary=True)[0]), truth(max(drawn, key=measure))
 
 
+def _is_published(dataset: Path) -> bool:
+    return is_published(Source.of(load_dataset(dataset)))
+
+
+def _measure_in_state(campaign: Path, *, published: bool) -> tuple[xr.Dataset, bool]:
+    """Its last result, and whether that is of the state. Only the controls decide on another run."""
+    path = campaign.parent / f"{campaign.stem}/host/{campaign.stem}.nc"
+    for _ in range(_WAITS_FOR_A_STATE):
+        memscope.run(campaign, results=campaign.parent, fresh=True, quiet=True)
+        if is_alike := _is_published(path) == published:
+            break
+    return load_dataset(path), is_alike
+
+
 def _against_the_letters(folder: Path, victim: Mapping[str, str]) -> Row:
-    """Measures the search's winner and every letter in a separate campaign."""
+    """Measures the search's winner and every letter in a separate campaign, in the state of its choice.
+
+    That is the published state if the search met it. While the CPUs are apart, other stressors are worst.
+    """
+    trials = (folder / "results/worst-case").rglob("*.nc")
+    published = any(_is_published(each) for each in trials if each.stem not in ("pilot", "worst-case"))
     (written,) = tomllib.loads((folder / "victim-worst.toml").read_text())["experiment"].values()
     letters = _LETTERS
     if re.search("clzero|asimd", Path("/proc/cpuinfo").read_text()):
@@ -145,23 +168,27 @@ def _against_the_letters(folder: Path, victim: Mapping[str, str]) -> Row:
     cases |= {name: written["cases"][name] for name in ("alone", "found")}
     again = {"observed": victim, "samples": 100, "rounds": 20, "cases": cases}
     (folder / "again.toml").write_text(tomli_w.dumps({"experiment": {"again": again}}))
-    memscope.run(folder / "again.toml", results=folder, fresh=True, quiet=True)
-    times = times_by_case(load_dataset(folder / "again/host/again.nc"))
+    dataset, is_alike = _measure_in_state(folder / "again.toml", published=published)
+    times = times_by_case(dataset)
     best = max(letters, key=lambda letter: np.nanmean(np.log(times[letter])))
     theirs = paired_ratio(times["alone"], times[best]).value
     # The row is given the ratio's interval as its range.
     against = paired_ratio(times[best], times["found"])
     spread = [theirs * each for each in (against.low, against.value, against.high)]
     what = f"worst-case: slowdown of a {victim['access']} of {victim['size']}"
-    return Row(what, f"the best letter, {best}", spread, [theirs] * len(spread), "×", 1)
+    if not published:
+        what += ", not in the published state"
+    excuse = "" if is_alike else "machine moved"
+    return Row(what, f"the best letter, {best}", spread, [theirs] * len(spread), "×", 1, excuse=excuse)
 
 
 def search_rows(folder: Path, _: int) -> Iterator[Row]:
     seconds = []
     for victim in _VICTIMS:
-        (folder / "victim.toml").write_text(tomli_w.dumps({"experiment": {"victim": {"observed": victim}}}))
-        seconds.append(_command(folder, "worst-case", "victim.toml", "--time", "2 min")[1])
-        yield _against_the_letters(folder, victim)
+        (own := folder / victim["access"]).mkdir()
+        (own / "victim.toml").write_text(tomli_w.dumps({"experiment": {"victim": {"observed": victim}}}))
+        seconds.append(_command(own, "worst-case", "victim.toml", "--time", "2 min")[1])
+        yield _against_the_letters(own, victim)
     yield _longest("worst-case", seconds, 120)
     ours, theirs = zip(*map(searched_and_random, range(_SEEDS)), strict=True)
     yield Row(

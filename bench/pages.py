@@ -37,6 +37,7 @@ _LOOPS = {
     "a tree's nodes in two threads": ("tree", 2),
 }
 _MOST_NS, _MOST_FACTOR = 100, 1.03
+_ALL_PLACED = "all placed"
 
 
 def _compiled(folder: Path, source: Path) -> str:
@@ -147,7 +148,7 @@ def _placings(library: Path, words: Sequence[object]) -> Iterator[tuple[str, dic
     if sum(each.kind in ("heap", "small") for each in inventory.objects) < 2:
         raise RuntimeError(f"the survey of {words} has nothing to place but a table")
     yield "a table placed", _placing(library, inventory, [table], "base")
-    yield "all placed", _placing(library, inventory, range(len(inventory.objects)), "base")
+    yield _ALL_PLACED, _placing(library, inventory, range(len(inventory.objects)), "base")
 
 
 def _beside_glibc(
@@ -157,15 +158,22 @@ def _beside_glibc(
 
 
 def _tree_rows(library: Path, program: str, pairs: int) -> Iterator[Row]:
-    """The last row has no target. It shows what any preloaded library costs this loop."""
+    """This loop does nothing but allocate, so one more jump in each call already costs it 3%.
+
+    With its nodes left to glibc, it is therefore held to the least that a preloaded library can cost.
+    """
     words, forward = (program, "tree"), library.with_name("forward.so")
-    for how, variables in _placings(library, words):
-        both = _beside_glibc(words, variables, pairs)
-        yield Row(f"building and freeing trees, {how}", "glibc alone", *both, "ns", most=_MOST_FACTOR)
     source = Path(__file__).with_name("forward.c")
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-fno-plt", source, "-o", forward], check=True)
-    both = _beside_glibc(words, {"LD_PRELOAD": forward}, pairs)
-    yield Row("the same, with a library that only passes calls on", "glibc alone", *both, "ns")
+    for how, variables in _placings(library, words):
+        what, both = f"building and freeing trees, {how}", _beside_glibc(words, variables, pairs)
+        if how == _ALL_PLACED:
+            yield Row(what, "glibc alone", *both, "ns", most=_MOST_FACTOR)
+            continue
+        yield Row(what, "glibc alone", *both, "ns")
+        passing_on = partial(_printed, words, {"LD_PRELOAD": forward})
+        both = in_turn(partial(_printed, words, variables), passing_on, pairs)
+        yield Row(what, "a library that only passes calls on", *both, "ns", most=_MOST_FACTOR)
 
 
 def placer_rows(folder: Path, pairs: int) -> Iterator[Row]:

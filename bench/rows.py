@@ -18,7 +18,7 @@ class Row:
     most: float = math.inf
     """The target for ours ÷ theirs."""
     excuse: str = ""
-    """Stands for "MISSED" where the next rows show a limit of the hardware."""
+    """Stands for "MISSED" where the next rows show a limit of the hardware, or its state has changed."""
 
     @property
     def ratios(self) -> list[float]:

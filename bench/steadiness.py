@@ -12,8 +12,8 @@ from memscope.cli.main import main
 _PAIRS = 20
 _SLOWED_RUNS = 5
 _SLOWDOWN = 1.3
-# Five rounds of three loops pass in under a second, and a shared core keeps one speed for that long.
-_ROUNDS = 30
+# Another guest slows a shared core for up to a second at a time. These rounds last five times as long.
+_ROUNDS = 90
 _ACCESSES = ("read", "write", "modify")
 
 
