@@ -18,6 +18,7 @@
 #define MAP_HUGE_SHIFT 26
 #endif
 
+#define COLLAPSE_TRIES 8
 #define MOST_NODES 1024
 #define LONG_BITS (8 * sizeof(long))
 
@@ -193,17 +194,19 @@ static bool touch_huge_pages(const struct ms_piece *piece, size_t unit)
     return true;
 }
 
-static bool transparently_huge(const struct ms_piece *piece)
+size_t ms_make_huge(const struct ms_piece *piece)
 {
     char range[32];
-    bool huge;
+    size_t huge;
 
-    if (!madvise(piece->start, piece->length, MADV_COLLAPSE))
-        return true;
+    /* A page that another thread is just using cannot be joined. */
+    for (int tries = 0; tries < COLLAPSE_TRIES && (!tries || errno == EAGAIN); tries++)
+        if (!madvise(piece->start, piece->length, MADV_COLLAPSE))
+            return piece->length;
     /* A mark that its neighbours lack gives it an entry of its own. */
     madvise(piece->start, piece->length, MADV_DONTDUMP);
     snprintf(range, sizeof(range), "%08lx-", (unsigned long)piece->start);
-    huge = ms_number_in("/proc/self/smaps", range, "AnonHugePages:") * 1024 >= piece->length;
+    huge = ms_number_in("/proc/self/smaps", range, "AnonHugePages:") * 1024;
     madvise(piece->start, piece->length, MADV_DODUMP);
     return huge;
 }
@@ -220,9 +223,11 @@ static bool map_reserved(const struct ms_memory *memory, const struct ms_piece *
 
 static bool map_transparent(const struct ms_memory *memory, const struct ms_piece *piece)
 {
-    return piece->length / 1024 <= ms_number_in("/proc/meminfo", "", "MemAvailable:") &&
-           map_anonymous(memory, piece, 0) && touch_huge_pages(piece, memory->unit) &&
-           transparently_huge(piece);
+    /* It is 0 for a program that has no /proc, or no descriptor left to read it with. */
+    uint64_t available = ms_number_in("/proc/meminfo", "", "MemAvailable:");
+
+    return (!available || piece->length / 1024 <= available) && map_anonymous(memory, piece, 0) &&
+           touch_huge_pages(piece, memory->unit) && ms_make_huge(piece) >= piece->length;
 }
 
 bool ms_memory_map(const struct ms_memory *memory, const struct ms_piece *piece)

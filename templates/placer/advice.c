@@ -1,6 +1,7 @@
 /*
  * madvise. A reserved pool's pages refuse most advice. So do reserved huge pages, or they round its
- * range, and a program may count on the zeros after MADV_DONTNEED.
+ * range, and a program may count on the zeros after MADV_DONTNEED. Where a plan chooses the size of
+ * the pages, the program's own wish is set aside.
  */
 #include "placer.h"
 
@@ -69,7 +70,7 @@ static void advise(const struct ms_area *area, void *state)
 {
     struct advising *advising = state;
     bool is_pinned =
-        (area->is_reserved || area->is_device) && ms_is_placed(area->start, area->length);
+        (area->is_reserved || area->is_device) && ms_placed_owner(area->start, area->length);
 
     if (advising->error || (is_pinned && is_hint(advising->advice)))
         return;
@@ -79,6 +80,20 @@ static void advise(const struct ms_area *area, void *state)
         advising->error = errno;
 }
 
+static bool plan_sizes_pages(char *start, size_t length)
+{
+    const struct ms_object *owner;
+    bool sizes = false;
+
+    if (!ms_enter_regions())
+        return false;
+    owner = ms_placed_owner(start, length);
+    for (unsigned int i = 0; owner && i < owner->range_count; i++)
+        sizes |= owner->ranges[i].memory->huge || owner->ranges[i].memory->base;
+    ms_leave_regions(false);
+    return sizes;
+}
+
 int MS_OURS(madvise)(void *start, size_t bytes, int advice)
 {
     struct advising advising = {.advice = advice};
@@ -86,6 +101,8 @@ int MS_OURS(madvise)(void *start, size_t bytes, int advice)
 
     ms_start();
     length = MS_ROUND_UP(bytes, ms_placer.page);
+    if ((advice == MADV_HUGEPAGE || advice == MADV_NOHUGEPAGE) && plan_sizes_pages(start, length))
+        return 0;
     if (!(ms_holds_reserved_pages || ms_holds_devices) ||
         !(drops_pages(advice) || is_hint(advice)) || (uintptr_t)start % ms_placer.page ||
         (uintptr_t)start + length <= (uintptr_t)start)

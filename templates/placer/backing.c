@@ -344,6 +344,8 @@ struct ms_tally ms_place_region(const struct ms_region *region, const struct ms_
 
     /* Huge pages come second, so that a neighbour's base page splits none. */
     for (int huge = 0; huge <= 1; huge++) {
+        if (content && content->is_turn_of_huge != huge)
+            continue;
         for (size_t at = first; at < last;) {
             struct ms_range stretch = stretch_at(object, at);
 

@@ -60,7 +60,7 @@ static bool enter_if_placed(char *start, size_t bytes)
     if (!(ms_has_regions() || ms_holds_reserved_pages) || (uintptr_t)start % ms_placer.page ||
         !ms_enter_regions())
         return false;
-    if (ms_is_placed(start, bytes))
+    if (ms_placed_owner(start, bytes))
         return true;
     ms_leave_regions(false);
     return false;

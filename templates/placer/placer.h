@@ -57,6 +57,7 @@
     X(void *, mremap, void *, size_t, size_t, int, ...)                                            \
     X(int, mprotect, void *, size_t, int)                                                          \
     X(int, madvise, void *, size_t, int)                                                           \
+    X(int, pthread_getattr_np, pthread_t, pthread_attr_t *)                                        \
     X(int, pthread_create, pthread_t *, const pthread_attr_t *, void *(*)(void *), void *)
 
 #ifdef MS_LINKED
@@ -195,6 +196,8 @@ bool ms_enter(void);
 void ms_leave(void);
 bool ms_is_only_thread(void);
 void *ms_zeroed(size_t bytes); /* for the placer's own use, and never freed */
+/* A full table of the placer's own, moved into more room. */
+void *ms_enlarged(void *table, size_t *room, size_t entry_size);
 struct ms_object *ms_new_object(enum ms_kind kind, const struct ms_site *site);
 
 /* endings.c */
@@ -256,6 +259,7 @@ struct ms_region {
 struct ms_content {
     const char *file_end; /* below this, a file holds it */
     int protection;
+    bool is_turn_of_huge; /* static data is placed in two turns, the huge ranges in the second */
 };
 /* The bytes that were told of as unplaced, and those that were taken from the spare. */
 struct ms_tally {
@@ -309,7 +313,7 @@ struct ms_object *ms_owner_within(char *start, size_t length, bool even_abandone
 /* mappings.c, reserved.c. The caller has entered the regions. */
 void ms_place_mapping(struct ms_region *region, size_t whole); /* a part of `whole` bytes */
 void *ms_map_over(char *start, size_t length, int protection, int flags, int file, off64_t offset);
-bool ms_is_placed(char *start, size_t length);
+struct ms_object *ms_placed_owner(char *start, size_t length); /* NULL if nothing is placed there */
 /* Sees that neither end lies within a reserved huge page, or else ends the program. */
 void ms_free_the_ends(char *start, size_t length);
 int ms_protect(char *start, size_t length, int protection);
@@ -336,6 +340,9 @@ void ms_main_stack_start(void);
 
 /* huge_forks.c */
 void ms_unshare_huge_pages(void);
+/* Before and after a fork beside other threads. The caller has entered the regions. */
+void ms_list_huge_pages(void);
+void ms_mend_huge_pages(void);
 
 /* survey.c. These do nothing unless there is a survey. */
 void ms_survey_process(void);

@@ -14,6 +14,11 @@ MS_THREAD_LOCAL bool ms_inside, ms_forking;
 #define ENDING_THREAD_US 20000
 #define GLANCE_US 100
 
+/* glibc's lock of its list of streams, which it exports and no longer declares. */
+void _IO_list_lock(void);
+void _IO_list_unlock(void);
+void _IO_list_resetlock(void);
+
 static bool started;
 /* Its holder also holds the objects from `held_for_fork` on. A lone thread takes none of these. */
 static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -57,6 +62,20 @@ void *ms_zeroed(size_t bytes)
     if (start == MAP_FAILED)
         ms_heap_fail(MS_HEAP_EXHAUSTED, "placement has no memory for its own tables. Free some.");
     return start;
+}
+
+void *ms_enlarged(void *table, size_t *room, size_t entry_size)
+{
+    size_t bytes = *room * entry_size;
+    void *larger;
+
+    *room = 2 * *room + 64;
+    larger = ms_zeroed(*room * entry_size);
+    if (table) {
+        memcpy(larger, table, bytes);
+        MS_NEXT(munmap)(table, bytes);
+    }
+    return larger;
 }
 
 /* The caller holds the placer's lock, or is the only thread. */
@@ -105,6 +124,8 @@ static void before_fork(void)
     if (ms_inside)
         return;
     if (!__libc_single_threaded) {
+        /* fork takes it anyway. Its holder may wait for a stream whose reader is allocating. */
+        _IO_list_lock();
         pthread_mutex_lock(&fork_lock);
         holds_fork_lock = true;
         hold_new_objects();
@@ -115,15 +136,18 @@ static void before_fork(void)
     forks_alone = ms_is_only_thread();
     if (!ms_holds_huge_pages || pipe2(fork_pipe, O_CLOEXEC))
         fork_pipe[0] = -1;
+    if (ms_holds_huge_pages && !forks_alone)
+        ms_list_huge_pages();
 }
 
-static void release_all(void)
+static void release_all(void (*release_streams)(void))
 {
     for (; held_for_fork; held_for_fork = held_for_fork->next)
         pthread_mutex_unlock(&held_for_fork->lock);
     if (holds_fork_lock) {
         holds_fork_lock = false;
         pthread_mutex_unlock(&fork_lock);
+        release_streams();
     }
     ms_forking = false;
     ms_leave_regions(false);
@@ -142,7 +166,9 @@ static void in_parent(void)
             continue;
         close(fork_pipe[0]);
     }
-    release_all();
+    if (ms_holds_huge_pages && !forks_alone)
+        ms_mend_huge_pages();
+    release_all(_IO_list_unlock);
     errno = saved;
 }
 
@@ -163,7 +189,7 @@ static void in_child(void)
     for (struct ms_object *object = ms_placer.objects; object; object = object->next)
         if (object->kind != MS_STACK && object->kind != MS_SHARED)
             ms_survey_size(object, ms_placer.process);
-    release_all();
+    release_all(_IO_list_resetlock);
 }
 
 static void open_setting(const char *setting)

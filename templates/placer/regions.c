@@ -3,7 +3,6 @@
 #include "placer.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Beyond this many, a new mapping is not placed. Those that are split may make more. */
@@ -15,24 +14,12 @@ static struct entry {
     struct ms_tally tally;
     bool is_abandoned; /* unmapped by the program, and part of a reserved page that is in use */
 } *entries;
-static unsigned int count, room;
+static unsigned int count;
+static size_t room;
 
 bool ms_has_regions(void)
 {
     return __atomic_load_n(&count, __ATOMIC_RELAXED);
-}
-
-static void make_room(void)
-{
-    unsigned int more = 2 * room + 64;
-    struct entry *larger = ms_zeroed(more * sizeof(*entries));
-
-    if (entries) {
-        memcpy(larger, entries, count * sizeof(*entries));
-        MS_NEXT(munmap)(entries, room * sizeof(*entries));
-    }
-    entries = larger;
-    room = more;
 }
 
 static void insert(struct entry entry)
@@ -40,7 +27,7 @@ static void insert(struct entry entry)
     unsigned int place = count;
 
     if (count == room)
-        make_room();
+        entries = ms_enlarged(entries, &room, sizeof(*entries));
     for (; place && entries[place - 1].region.offset > entry.region.offset; place--)
         entries[place] = entries[place - 1];
     entries[place] = entry;

@@ -7,9 +7,11 @@
 #include <errno.h>
 #include <string.h>
 
-bool ms_is_placed(char *start, size_t length)
+struct ms_object *ms_placed_owner(char *start, size_t length)
 {
-    return ms_run_of(start) || ms_owner_within(start, length, true);
+    const struct ms_run *run = ms_run_of(start);
+
+    return run ? run->object : ms_owner_within(start, length, true);
 }
 
 /* The reserved page of the placer's that a cut at this address would split, or NULL. */
@@ -18,7 +20,7 @@ static char *page_split_by(char *address)
     char *page = (char *)MS_ROUND_DOWN((uintptr_t)address, ms_placer.huge_page);
 
     if (!ms_holds_reserved_pages || page == address || (uintptr_t)address % ms_placer.page ||
-        !ms_is_placed(page, ms_placer.huge_page))
+        !ms_placed_owner(page, ms_placer.huge_page))
         return NULL;
     return ms_areas_in(page, ms_placer.huge_page).is_reserved ? page : NULL;
 }

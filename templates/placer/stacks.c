@@ -11,21 +11,39 @@ struct launch {
     bool has_own_stack; /* which is part of another object */
 };
 
-static bool unused_stack(struct ms_region *region)
+/* glibc takes the main stack to end at the next area below it, which a placed part is. */
+static struct bounds {
+    pthread_t thread;
+    void *low;
+    size_t size;
+} main_stack;
+
+int MS_OURS(pthread_getattr_np)(pthread_t thread, pthread_attr_t *attributes)
+{
+    int error;
+
+    ms_start();
+    error = MS_NEXT(pthread_getattr_np)(thread, attributes);
+    if (!error && main_stack.size && pthread_equal(thread, main_stack.thread))
+        pthread_attr_setstack(attributes, main_stack.low, main_stack.size);
+    return error;
+}
+
+static bool unused_stack(struct ms_region *region, struct bounds *bounds)
 {
     uintptr_t top = (uintptr_t)__builtin_frame_address(0);
     pthread_attr_t attributes;
-    size_t size;
-    void *low;
+    uintptr_t low;
 
     top = MS_ROUND_DOWN(top - MS_STACK_KEPT, ms_placer.page);
-    if (pthread_getattr_np(pthread_self(), &attributes))
+    if (MS_NEXT(pthread_getattr_np)(bounds->thread, &attributes))
         return false;
-    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_getstack(&attributes, &bounds->low, &bounds->size);
     pthread_attr_destroy(&attributes);
-    if (top <= (uintptr_t)low + ms_placer.page)
+    low = (uintptr_t)bounds->low;
+    if (top <= low + ms_placer.page)
         return false;
-    region->length = MS_ROUND_DOWN(MS_MIN(top - (uintptr_t)low, MS_STACK_SPAN), ms_placer.page);
+    region->length = MS_ROUND_DOWN(MS_MIN(top - low, MS_STACK_SPAN), ms_placer.page);
     region->start = (char *)(top - region->length);
     region->offset = MS_STACK_SPAN - region->length;
     return true;
@@ -60,8 +78,9 @@ static int stack_protection(void)
 static void place_stack(uintptr_t routine, struct ms_region *kept)
 {
     struct ms_region region = {.object = ms_object_of_stack(routine)};
+    struct bounds bounds = {.thread = pthread_self()};
 
-    if (!region.object || !unused_stack(&region))
+    if (!region.object || !unused_stack(&region, &bounds))
         return;
     if (ms_placer.surveys) {
         region.object->extent = MS_STACK_SPAN;
@@ -71,6 +90,8 @@ static void place_stack(uintptr_t routine, struct ms_region *kept)
 
         if (!routine && !extend_main_stack(&region, protection))
             return;
+        if (!routine)
+            main_stack = bounds;
         ms_place_region(&region, NULL, 0);
         if (protection != MS_WRITABLE)
             MS_NEXT(mprotect)(region.start, region.length, protection);

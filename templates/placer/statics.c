@@ -51,14 +51,6 @@ static void survey(const struct ms_module *module, struct ms_region *region, enu
         ms_survey_touched(region);
 }
 
-static bool uses_huge_pages(const struct ms_object *object)
-{
-    for (unsigned int i = 0; i < object->range_count; i++)
-        if (object->ranges[i].memory->huge)
-            return true;
-    return false;
-}
-
 /* A library's constructor may have run before the placer's. */
 static const char *obstacle(const struct segment *segment)
 {
@@ -76,22 +68,24 @@ static void place(const struct ms_module *module, struct segment *segment, bool 
 {
     struct ms_region *region = &segment->region;
 
+    segment->content.is_turn_of_huge = huge;
     for (struct ms_object *object = ms_placer.objects; object; object = object->next) {
         uintptr_t within = module->bias + object->address - (uintptr_t)region->start;
         const char *cause;
 
-        if (object->kind != MS_STATIC || object->site.id != module->id ||
-            within >= region->length || uses_huge_pages(object) != huge)
+        if (object->kind != MS_STATIC || object->site.id != module->id || within >= region->length)
             continue;
         ms_note_found(object);
         region->object = object;
         region->offset = -within;
-        if ((cause = obstacle(segment))) {
-            ms_note_left(object, object->size, cause);
-        } else {
+        if (!(cause = obstacle(segment)))
             ms_place_region(region, &segment->content, 0);
+        if (!huge)
+            continue;
+        if (cause)
+            ms_note_left(object, object->size, cause);
+        else
             ms_region_add(&(struct ms_region){object, region->start, region->length, 0});
-        }
     }
 }
 

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -305,6 +306,107 @@ static void creeping(void)
     }
 }
 
+static volatile bool is_over;
+
+static void *read_lines(void *file)
+{
+    while (!is_over) {
+        char *line = NULL;
+        size_t room = 0;
+
+        rewind(file);
+        assert(getline(&line, &room, file) > 0);
+        free(line);
+    }
+    return NULL;
+}
+
+static void *flush_all(void *nothing)
+{
+    while (!is_over)
+        fflush(NULL);
+    return nothing;
+}
+
+static void fork_often(int count)
+{
+    while (count--) {
+        if (!fork())
+            _exit(0);
+        wait(NULL);
+    }
+    is_over = true;
+}
+
+static void streams(void)
+{
+    FILE *file = tmpfile();
+    pthread_t reader, flusher;
+
+    assert(fwrite(block(MIB), MIB, 1, file) && !pthread_create(&reader, NULL, read_lines, file));
+    assert(!pthread_create(&flusher, NULL, flush_all, NULL));
+    fork_often(100);
+    assert(!pthread_join(reader, NULL) && !pthread_join(flusher, NULL));
+}
+
+static void *scribble(void *table)
+{
+    sem_post(&arrived);
+    for (size_t at = 0; !is_over; at += MIB)
+        ((volatile char *)table)[at % (16 * MIB)]++;
+    return NULL;
+}
+
+/* Prints its MiB of huge pages, as the next three do. */
+static void scribbling(void)
+{
+    pthread_t other;
+
+    sem_init(&arrived, 0, 0);
+    assert(!pthread_create(&other, NULL, scribble, mapping(16 * MIB)) && !sem_wait(&arrived));
+    fork_often(5);
+    pthread_join(other, NULL);
+    printf("%zu\n", mib_of("AnonHugePages:"));
+}
+
+/* As numpy does with its arrays. */
+static void advising(void)
+{
+    char *start = aligned_alloc(2 * MIB, 16 * MIB);
+
+    assert(!madvise(start, 16 * MIB, MADV_HUGEPAGE));
+    memset(start, 1, 16 * MIB);
+    printf("%zu\n", mib_of("AnonHugePages:"));
+}
+
+/* With a detail, it has no descriptor left while it maps. */
+static void crowded(void)
+{
+    struct rlimit usual;
+
+    getrlimit(RLIMIT_NOFILE, &usual);
+    if (detail)
+        assert(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}));
+    mapping(8 * MIB);
+    setrlimit(RLIMIT_NOFILE, &usual);
+    printf("%zu\n", mib_of("AnonHugePages:"));
+}
+
+/* As interpreters do, to guard their recursion. */
+static void bounded(void)
+{
+    char local[6 * MIB];
+    pthread_attr_t attributes;
+    size_t size;
+    void *low;
+
+    memset(local, 1, sizeof(local));
+    assert(!pthread_getattr_np(pthread_self(), &attributes));
+    assert(!pthread_attr_getstack(&attributes, &low, &size));
+    assert((char *)low + MIB < local && local + sizeof(local) <= (char *)low + size);
+    printf("%zu\n", mib_of("AnonHugePages:"));
+}
+
 /* With a detail, it ends in that way before it has its block. */
 static void ending(void)
 {
@@ -350,7 +452,9 @@ int main(int count, char **words)
                 {"stacks", stacks},   {"executable", executable}, {"sparse", sparse},
                 {"limited", limited}, {"paged", paged},           {"guard", guard},
                 {"data", data},       {"twice", twice},           {"ending", ending},
-                {"passing", passing}, {"phases", phases},         {"creeping", creeping}};
+                {"passing", passing}, {"phases", phases},         {"creeping", creeping},
+                {"streams", streams}, {"scribbling", scribbling}, {"advising", advising},
+                {"crowded", crowded}, {"bounded", bounded}};
 
     detail = count > 2 ? words[2] : NULL;
     for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++)

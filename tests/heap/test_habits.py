@@ -49,7 +49,8 @@ def in_a_pool(folder, inventory):
 
 
 @pytest.mark.parametrize(
-    ("way", "kinds"), [("loader", {"heap", "mapping"}), ("sparse", {"heap"}), ("paged", {"heap"})]
+    ("way", "kinds"),
+    [("loader", {"heap", "mapping"}), ("sparse", {"heap"}), ("paged", {"heap"}), ("streams", {"heap"})],
 )
 def test_it_is_placed_and_unharmed(way, kinds, tmp_path):
     assert run(habits(), way).returncode == 0
@@ -82,6 +83,47 @@ def test_a_later_thread_does_not_inherit_a_stacks_memory(tmp_path):
         under(write_placement(tmp_path / "p.json", inventory, memories), habits(), "stacks").stdout
         == "1\n0\n"
     )
+
+
+needs_collapse = pytest.mark.skipif(
+    tuple(map(int, os.uname().release.split(".")[:2])) < (6, 1), reason="MADV_COLLAPSE came with Linux 6.1"
+)
+
+
+@needs_huge_pages
+@needs_collapse
+@pytest.mark.parametrize(("words", "mib"), [(["scribbling"], 16), (["crowded", "yes"], 8)])
+def test_a_mapping_has_its_huge_pages_after_a_busy_fork_and_without_descriptors(words, mib, tmp_path):
+    inventory = listed(words[0])
+    memories = {whole(inventory.objects, owner_of(inventory, "mapping")): "huge"}
+    done = under(write_placement(tmp_path / "p.json", inventory, memories), habits(), *words)
+    assert (done.stdout, done.stderr) == (f"{mib}\n", "")
+
+
+@needs_huge_pages
+def test_the_plan_and_not_the_programs_advice_chooses_the_pages(tmp_path):
+    inventory = listed("advising")
+    placement = write_placement(tmp_path / "p.json", inventory, {halves(inventory, "heap")[0]: "huge"})
+    assert 8 <= int(under(placement, habits(), "advising").stdout) <= 10
+
+
+@needs_huge_pages
+def test_a_placed_main_stack_keeps_its_stated_bounds(tmp_path):
+    inventory = listed("bounded")
+    memories = {whole(inventory.objects, owner_of(inventory, "main thread")): "huge"}
+    done = under(write_placement(tmp_path / "p.json", inventory, memories), habits(), "bounded")
+    assert (done.returncode, int(done.stdout or 0) > 0) == (0, True), done.stderr
+
+
+@needs_huge_pages
+@pytest.mark.parametrize("half", [0, 1])
+def test_a_variables_base_pages_split_no_huge_page_of_its_neighbour(half, tmp_path):
+    binary = program(HERE / "neighbours.c")
+    inventory = inventory_of(binary)
+    memories = {halves(inventory, f"static: {name}")[half]: "huge" for name in ("lower", "upper")}
+    placement = write_placement(tmp_path / "p.json", inventory, memories)
+    # Where the huge pages begin differs from run to run.
+    assert {under(placement, binary).stdout for _ in range(12)} == {"8\n"}
 
 
 def test_an_executable_stack_stays_so(tmp_path):

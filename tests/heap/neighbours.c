@@ -1,0 +1,21 @@
+/* Fills two adjoining variables, with room around them, and prints its MiB of huge pages. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MIB (1 << 20)
+
+char before[2 * MIB], lower[8 * MIB], upper[8 * MIB], after[2 * MIB];
+
+int main(void)
+{
+    FILE *file = fopen("/proc/self/smaps_rollup", "r");
+    char line[256];
+
+    memset(lower, 1, sizeof(lower));
+    memset(upper, 1, sizeof(upper));
+    while (fgets(line, sizeof(line), file))
+        if (!strncmp(line, "AnonHugePages:", strlen("AnonHugePages:")))
+            printf("%ld\n", atol(strchr(line, ':') + 1) / 1024);
+    return 0;
+}
