@@ -34,6 +34,7 @@ struct times {
 
 static int statistics = -1;
 static int64_t room;
+static bool has_one_cpu;
 static struct rusage last_usage;
 static struct times last_times;
 /* Whether each was read after the previous job. */
@@ -41,6 +42,9 @@ static bool usage_is_fresh, times_are_fresh;
 
 void ms_causes_open(void)
 {
+    cpu_set_t cpus;
+
+    has_one_cpu = !sched_getaffinity(0, sizeof(cpus), &cpus) && CPU_COUNT(&cpus) == 1;
     ms_causes.row_size = sizeof(struct ms_causes);
     ms_table_reserve(&ms_causes, ms_settings.jobs ? ms_settings.jobs : 1);
     statistics = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
@@ -125,8 +129,7 @@ static void note_times(struct ms_job *job, struct ms_causes *causes, const struc
     int64_t span = ms_settings.period ? elapsed : (int64_t)job->end - last_times.at;
     bool alone = siblings <= LEAST_WORK;
 
-    if (now->queued != MS_UNKNOWN)
-        job->waited = within(queued - (alone ? 0 : siblings), response);
+    /* Without a reading after the job before, the wait may be that job's. */
     if (!usage_is_fresh)
         return;
     /* Over several jobs, it is not known in which of them the other threads had theirs. */
@@ -136,7 +139,10 @@ static void note_times(struct ms_job *job, struct ms_causes *causes, const struc
         causes->over_quota = within(now->throttled - last_times.throttled, response);
     if (now->queued == MS_UNKNOWN)
         return;
-    causes->queued = job->waited;
+    job->waited = within(queued - (alone ? 0 : siblings), response);
+    /* Its other threads may have run on other CPUs, and then they took nothing from this one. */
+    if (alone || has_one_cpu || queued <= LEAST_WORK)
+        causes->queued = job->waited;
     /* A wait before the job's start takes nothing from its sleep. */
     if (causes->sleeps)
         queued = within(queued - (int64_t)(job->start - job->release), queued);
@@ -195,6 +201,22 @@ void ms_causes_note(struct ms_job *job)
     /* The reading itself lost the CPU, which is not to be charged to the next job. */
     if (now.at - (int64_t)job->end > room && has_room(job, now.at))
         ms_causes_begin();
+}
+
+void ms_causes_resume(const struct ms_job *job)
+{
+    struct rusage usage;
+
+    if (!ms_causes.rows)
+        return;
+    if (!has_room(job, ms_now()) || getrusage(RUSAGE_THREAD, &usage)) {
+        usage_is_fresh = times_are_fresh = false;
+    } else if (needs_times(job, &usage)) {
+        ms_causes_begin();
+    } else {
+        last_usage = usage;
+        times_are_fresh = false;
+    }
 }
 
 /* The ns for each fault in mapping, touching and unmapping some pages. */

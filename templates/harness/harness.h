@@ -181,6 +181,8 @@ extern struct ms_table ms_causes;
 void ms_causes_open(void);
 void ms_causes_begin(void);
 void ms_causes_note(struct ms_job *job); /* into the record at ms_jobs.count */
+/* What the thread has done since that job's note is charged to no job. */
+void ms_causes_resume(const struct ms_job *job);
 int64_t ms_fault_cost(void);
 
 /* interrupts.c */

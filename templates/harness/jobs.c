@@ -82,7 +82,6 @@ static void run(struct ms_job *job, uint64_t index, bool profiled)
         ms_profile_end(job->end, job->counts);
     for (unsigned int i = 0; i < events; i++)
         job->counts[i] -= before[i];
-    ms_extras_note();
 }
 
 static void note(struct ms_job *job, uint64_t release)
@@ -90,7 +89,12 @@ static void note(struct ms_job *job, uint64_t release)
     job->release = ms_settings.period ? release : job->start;
     ms_causes_note(job);
     ms_progress_note(job);
-    idle_since = ms_extras.count ? ms_now() : job->end;
+    idle_since = job->end;
+    if (!ms_extras.count)
+        return;
+    ms_extras_note();
+    ms_causes_resume(job);
+    idle_since = ms_now();
 }
 
 /* SCHED_DEADLINE has just begun a period of its own, and has no new budget until that ends. */
@@ -163,9 +167,9 @@ static void judge_overruns(uint64_t overruns, uint64_t ran)
                 " jobs. Make it shorter, or the period longer.",
                 overruns, ran);
     if (overruns)
-        ms_note("benchmark_log_data ran past the next release after %" PRIu64 " of %" PRIu64
+        ms_note("%s ran past the next release after %" PRIu64 " of %" PRIu64
                 " jobs. Those releases are left out; a longer period avoids that.",
-                overruns, ran);
+                ms_extras.count ? "benchmark_log_data" : "writing the CSV", overruns, ran);
 }
 
 uint64_t ms_jobs_run(void)
@@ -196,8 +200,10 @@ uint64_t ms_jobs_run(void)
         }
         if (wanted || !ms_settings.driven)
             ms_jobs.count++;
-        if (!wanted && !ms_settings.driven)
+        if (!wanted && !ms_settings.driven) {
             ms_csv_drain();
+            idle_since = ms_now();
+        }
     }
     if (ms_settings.driven && ms_jobs.count < wanted)
         ms_fail(1, "the task was stopped after %zu of %" PRIu64 " jobs. Give it more time.",

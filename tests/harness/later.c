@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static const char *fault = "";
@@ -56,6 +57,8 @@ void benchmark_log_data(void)
 {
     if (!strcmp(fault, "slow-log"))
         usleep(30000);
+    if (!strcmp(fault, "faulting-log"))
+        mmap(NULL, 1 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     for (int i = 0; i < extra_measurement.num_elements; i++)
         extra_measurement.data[i] = strcmp(fault, "nan") ? turns[i] + i / 4.0 : NAN;
     extra_measurement.status = EXTRA_MEASUREMENT_VALID;

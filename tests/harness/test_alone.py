@@ -1,7 +1,10 @@
 import csv
+import fcntl
 import io
+import os
 import signal
 import subprocess
+import time
 from decimal import Decimal
 
 import numpy as np
@@ -66,6 +69,24 @@ def test_an_interrupt_ends_an_endless_run_with_its_rows(tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     assert import_dataset(tmp_path / "out.csv")["response"].count() >= 3
+
+
+def test_a_reader_that_pauses_makes_no_job_late():
+    reading, writing = os.pipe()
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096)
+    with (
+        subprocess.Popen(
+            [task(KNOWN), "-p", "0.001"], stdout=writing, stderr=subprocess.PIPE, text=True
+        ) as process,
+        os.fdopen(reading) as output,
+    ):
+        os.close(writing)
+        time.sleep(1)
+        lines = [output.readline() for _ in range(300)]
+        process.send_signal(signal.SIGINT)
+        table = list(csv.DictReader([*lines, *output]))
+        assert "writing the CSV ran past the next release" in process.stderr.read()
+    assert max(float(row["job_elapsed(seconds)"]) for row in table) < 0.5
 
 
 def test_a_profile_goes_beside_the_csv(tmp_path):

@@ -1,6 +1,8 @@
 /* Jobs of equal work, of which every tenth does one more thing: -b WHAT N. */
+#define _GNU_SOURCE
 #include "periodic_benchmark.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -73,6 +75,28 @@ static void meet_rival(void)
         sched_yield();
 }
 
+static void *spin(void *nothing)
+{
+    for (;;)
+        work(USUAL_WORK);
+    return nothing;
+}
+
+/* This thread then keeps to its CPU, and so does the rival that it starts. */
+static void start_thread_elsewhere(void)
+{
+    cpu_set_t own, others;
+    pthread_t thread;
+
+    CPU_ZERO(&own);
+    CPU_SET(sched_getcpu(), &own);
+    sched_getaffinity(0, sizeof(others), &others);
+    CPU_XOR(&others, &others, &own);
+    sched_setaffinity(0, sizeof(own), &own);
+    pthread_create(&thread, NULL, spin, NULL);
+    pthread_setaffinity_np(thread, sizeof(others), &others);
+}
+
 int benchmark_init(int count, void **arguments)
 {
     long long start = used();
@@ -81,7 +105,9 @@ int benchmark_init(int count, void **arguments)
     steps_in_a_nanosecond = 1e6 / (used() - start);
     if (count != 2)
         return -1;
-    if (!strcmp(arguments[0], "rival"))
+    if (!strcmp(arguments[0], "rival-and-thread"))
+        start_thread_elsewhere();
+    if (!strncmp(arguments[0], "rival", strlen("rival")))
         start_rival(atol(arguments[1]));
     return 0;
 }

@@ -14,6 +14,7 @@ from memscope.results.job_causes import causes_in
 from tests.campaign.user import CPUS, check, dataset, measured, needs_two_cpus
 from tests.harness.builds import converse, measure, task
 from tests.harness.test_driven import unprivileged
+from tests.harness.test_later_interfaces import LATER
 
 pytestmark = needs_two_cpus
 
@@ -114,6 +115,20 @@ def causes(observed, *words, before=()):
 def test_no_reading_is_made_just_before_a_release(observed):
     found = causes(observed, "--jobs", 200, "--warmup-jobs", 1, "--period-ns", 40_000, "-b", "always", 0)
     assert np.isnan(found["job_faults"]).all() and np.isnan(found["job_waiting_time"]).all()
+
+
+@pytest.mark.parametrize("pace", [(), ("--period-ns", 50 * MS)])
+def test_what_log_data_does_is_no_cause_of_any_job(observed, pace):
+    jobs = measure(
+        task(LATER), "--jobs", 4, "--warmup-jobs", 1, *pace, "-b", 1, "turns", "faulting-log", **observed
+    )
+    found = causes_in({"programs": [{"cpus": CPUS, "jobs": jobs}]})
+    assert np.nanmax(np.array([each["job_faults"] for each in found], float)) < 20
+
+
+def test_a_wait_beside_a_thread_on_another_cpu_is_unknown_and_not_zero(observed):
+    jobs = measure(task(LATE), "--jobs", 10, "-b", "rival-and-thread", 3 * MS, **observed)
+    assert causes_in({"programs": [{"cpus": CPUS, "jobs": jobs}]})[9]["job_waiting_time"] is None
 
 
 def test_a_quota_is_told_from_a_rival(observed):
