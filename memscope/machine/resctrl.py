@@ -22,7 +22,7 @@ _FILES = (
     (f"{CPU}/cpu[0-9]*/cache/index[0-9]*/level", f"{CPU}/cpu[0-9]*/cache/index[0-9]*/id"),
 )
 _READ = f"""\
-for file in schemata info/*/* */cpus_list mon_groups/*/cpus_list; do
+for file in schemata info/*/* */mode */cpus_list mon_groups/*/cpus_list; do
     [ ! -f "$file" ] || {{ printf '\\n==> %s <==\\n' "{_TREE}/$file"; cat "$file"; }}
 done
 printf '\\n==> %s <==\\n' {_WRITABLE}; [ ! -w . ] || echo yes
@@ -54,12 +54,18 @@ def parse_schemata(text: str) -> dict[str, dict[int, str]]:
     }
 
 
+def _cpus_of(snapshot: Snapshot, group: str) -> frozenset[int]:
+    """A pseudo-locked group lists all the CPUs of its cache, and has none of them."""
+    is_locked = snapshot.text(f"{_TREE}/{group}/mode") == "pseudo-locked"
+    return frozenset() if is_locked else snapshot.cpus(f"{_TREE}/{group}/cpus_list")
+
+
 def resctrl_in(snapshot: Snapshot) -> Resctrl:
     if lack := _lack(snapshot):
         return Resctrl(lack=lack)
     schemata = parse_schemata(snapshot.text(f"{_TREE}/schemata"))
     theirs = {
-        match[1]: snapshot.cpus(match[0])
+        match[1]: _cpus_of(snapshot, match[1])
         for match in snapshot.matching(rf"{_TREE}/(.+)/cpus_list")
         if not re.fullmatch(rf"{OUR_GROUPS}[0-9]+", match[1])
     }

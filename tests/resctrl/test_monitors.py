@@ -144,6 +144,12 @@ def test_what_was_not_asked_for_is_as_in_the_default_group(measured):
     assert "3fff" not in partition_with(measured[0], "MB:0=16;1=16")["schemata"]
 
 
+def test_a_pseudo_locked_group_keeps_no_cpu_from_a_loop(tmp_path):
+    text = 'observed = { access = "read", size = "64K", cache_ways = 4 }\nsamples = 1'
+    done, *_ = measure(tmp_path, text, {"db/cpus_list": str(CPUS[0]), "db/mode": "pseudo-locked"})
+    assert done.status == 0, done.out + done.err
+
+
 def test_a_cpu_that_another_group_got_after_the_probe_is_left_to_it(tmp_path):
     text = 'observed = { access = "read", size = "64K", cache_ways = 4 }\nsamples = 1'
     done, _, tree = measure(tmp_path, text, {"db/cpus_list": f"{CPUS[0]}-{CPUS[0] + 1},900"})

@@ -170,6 +170,11 @@ def test_groups_of_others_count_against_the_spare_ones_and_left_ones_of_ours_do_
     assert (offer.spare_groups, sorted(offer.taken_cpus)) == (8 - 2, [1, 2, 3])
 
 
+def test_a_pseudo_locked_group_has_no_cpu_although_it_lists_them(tmp_path):
+    tree = replace(THEIRS, others=THEIRS.others | {"db/mode": "pseudo-locked"})
+    assert sorted(machine_with(tmp_path, tree).resctrl.taken_cpus) == [1]
+
+
 @pytest.mark.parametrize(
     ("files", "words"),
     [

@@ -69,6 +69,16 @@ static long first_shared(const char *wanted, const char *list)
     return -1;
 }
 
+/* Such a group lists all the CPUs of its cache, and has none of them. */
+static bool is_pseudo_locked(const char *group)
+{
+    char *mode = read_entry(group, "mode");
+    bool is_locked = mode && strstr(mode, "pseudo-locked");
+
+    free(mode);
+    return is_locked;
+}
+
 /* The kernel would take a CPU away from the group that has it, and never give it back. */
 static const char *check_cpus_are_free(const struct partition *partition, const char *parent)
 {
@@ -83,7 +93,7 @@ static const char *check_cpus_are_free(const struct partition *partition, const 
         if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
             continue;
         snprintf(group, sizeof(group), "%s/%s", parent, entry->d_name);
-        list = read_entry(group, "cpus_list");
+        list = is_pseudo_locked(group) ? NULL : read_entry(group, "cpus_list");
         cpu = list ? first_shared(partition->cpus, list) : -1;
         free(list);
         snprintf(sentence, sizeof(sentence), "CPU %ld belongs to the resctrl group \"%s\"", cpu,
