@@ -116,10 +116,24 @@ static void seek_heap(struct census *census, pid_t process)
         snprintf(census->heapless, sizeof(census->heapless), "%s", state.name);
 }
 
+/* Lower numbers are those of older processes, unless the numbers have wrapped around since. */
+static pid_t lowest_number(const struct keeper *keeper, struct census *census)
+{
+    FILE *file = fopen("/proc/loadavg", "re");
+    int newest = 0;
+
+    if (!file || fscanf(file, "%*s %*s %*s %*s %d", &newest) != 1 || newest < keeper->first)
+        census->has_wrapped = true;
+    if (file)
+        fclose(file);
+    return census->has_wrapped ? 1 : keeper->first;
+}
+
 void take_look(const struct keeper *keeper, struct census *census)
 {
     unsigned int runnable = 0, cpus = count_cpus(keeper->program);
     u64 now = raw_clock(), used = own_cpu_time();
+    pid_t lowest = lowest_number(keeper, census);
     DIR *processes = opendir("/proc");
     double span = now - census->last;
     struct dirent *entry;
@@ -128,8 +142,7 @@ void take_look(const struct keeper *keeper, struct census *census)
         pid_t process = atoi(entry->d_name);
         struct process_state state;
 
-        /* Lower numbers are older processes, unless the numbers have just wrapped around. */
-        if (process < keeper->first || !descends_from(process, getpid()))
+        if (process < lowest || !descends_from(process, getpid()))
             continue;
         if (census->seeks_heap)
             seek_heap(census, process);

@@ -10,6 +10,7 @@ struct census {
     u64 began, last, next, ended, looks;
     bool seeks_heap;   /* it also looks for a process without heap.so */
     char heapless[32]; /* the name of one */
+    bool has_wrapped;  /* the numbers of processes have begun again from below */
     /* A process ignores SIGCHLD, so the CPU time of its children is counted nowhere. */
     bool hides_cpu_time;
     /* Over time, in ns: its runnable threads, its CPUs that had none, and how long it had any. */

@@ -1,4 +1,5 @@
 /* A command: one run for each sample, or as a load, again and again. */
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -167,6 +168,9 @@ static bool sample(struct keeper *keeper)
 
     if (failure)
         give_up(keeper, "its events cannot be counted: %s", failure);
+    /* Freeing the last run's output takes time, which is not this run's. */
+    if (ftruncate(keeper->output, 0))
+        give_up(keeper, "its output cannot be cleared: %s", strerror(errno));
     shared = keeper->program->is_shared ? sharers_time() : 0;
     idle = idle_time(keeper->program);
     before = read_usage();

@@ -77,8 +77,11 @@ struct process_state {
 bool read_state(pid_t process, pid_t thread, struct process_state *state);
 /* A keeper adopts orphans, so it is an ancestor of all its program's processes. */
 bool descends_from(pid_t process, pid_t ancestor);
-/* For a subreaper, which adopts the children of those that it kills, and kills them in turn. */
-void end_children(void);
+/*
+ * For a subreaper, which adopts the children of those that it kills, and kills them in turn.
+ * Returns 0, or one that runs on since it is another user's.
+ */
+pid_t end_children(void);
 void end_all(struct keeper *keeper);
 /* Of a load: ends it, and reports the CPU time of its whole life, and a comma. */
 void end_load(struct keeper *keeper);

@@ -1,11 +1,13 @@
 /* The agent's processes and its programs', as /proc shows them. */
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "cpu_time.h"
 #include "keeper.h"
 
@@ -13,6 +15,8 @@
 #define NAME_FIELD 2
 #define IGNORED_SIGNALS_FIELD 33
 #define DEEPEST_ANCESTRY 64
+/* In ns. A short program under sudo ends by itself. */
+#define WAIT_FOR_THE_UNKILLABLE 3000000000ULL
 
 bool read_state(pid_t process, pid_t thread, struct process_state *state)
 {
@@ -63,21 +67,44 @@ static bool is_child(pid_t process)
     return process > 0 && read_state(process, process, &state) && state.parent == getpid();
 }
 
-void end_children(void)
+/* Returns a child that may not be killed, if there are only such; else 0. */
+static pid_t kill_children(void)
 {
-    while (waitpid(-1, NULL, WNOHANG) >= 0) {
-        DIR *processes = opendir("/proc");
-        struct dirent *entry;
+    DIR *processes = opendir("/proc");
+    struct dirent *entry;
+    bool any_killed = false;
+    pid_t spared = 0;
 
-        while (processes && (entry = readdir(processes)))
-            if (is_child(atoi(entry->d_name)))
-                kill(atoi(entry->d_name), SIGKILL);
-        if (processes)
-            closedir(processes);
+    while (processes && (entry = readdir(processes))) {
+        pid_t process = atoi(entry->d_name);
+
+        if (!is_child(process))
+            continue;
+        if (kill(process, SIGKILL) && errno == EPERM)
+            spared = process;
+        else
+            any_killed = true;
+    }
+    if (processes)
+        closedir(processes);
+    return any_killed ? 0 : spared;
+}
+
+pid_t end_children(void)
+{
+    static pid_t survivor;
+    u64 until = raw_clock() + WAIT_FOR_THE_UNKILLABLE;
+
+    while (waitpid(-1, NULL, WNOHANG) >= 0) {
+        pid_t spared = kill_children();
+
+        if (spared && (spared == survivor || raw_clock() > until))
+            return survivor = spared;
         while (waitpid(-1, NULL, WNOHANG) > 0)
             continue;
         usleep(1000);
     }
+    return 0;
 }
 
 void end_all(struct keeper *keeper)

@@ -193,6 +193,7 @@ static bool attempt(const struct request *request, const struct ms_results *resu
     enum ms_status status = MS_FAILED;
     const struct program *failed;
     const char *unisolated = isolate(request);
+    pid_t survivor;
     unsigned int i;
 
     if (unisolated) {
@@ -207,8 +208,13 @@ static bool attempt(const struct request *request, const struct ms_results *resu
     unisolated = end_isolation();
     failed = stop_programs(request);
     /* What the program of a killed keeper has started would run on beside all later visits. */
-    end_children();
-    if (failed && (interrupted || status == MS_DONE))
+    survivor = end_children();
+    if (survivor)
+        reply_error("process %d, which a program started, is another user's and cannot be killed, "
+                    "as happens under sudo. End it yourself. Then leave sudo out of the line, and "
+                    "measure as root",
+                    (int)survivor);
+    else if (failed && (interrupted || status == MS_DONE))
         reply_error("the %s on CPU %s failed: %s", failed->kind->name, failed->cpus,
                     failed->result);
     else if (status == MS_DONE && unisolated)

@@ -213,3 +213,30 @@ def test_under_a_quota_nothing_spins_beside_a_program(tmp_path, one_cpus_time):
     made = visits(tmp_path / "results/c/host")
     assert len(made) == len(CPUS)
     assert [visit["parts"] for visit in made] == [[]] * len(CPUS)
+
+
+needs_root = pytest.mark.skipif(bool(os.geteuid()), reason="it takes root to number processes apart")
+
+
+def failure_apart(folder, keys, *before):
+    """In a namespace of processes of its own, with which all of them end."""
+    campaign = written(folder, f"[experiment.e]\nsamples = 1\n{keys}")
+    words = ["unshare", "--pid", "--kill-child", "--mount-proc", *before, *command(campaign, "host")]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1, done.stdout + done.stderr
+    return " ".join((done.stdout + done.stderr).split())
+
+
+@needs_root
+def test_a_process_is_seen_after_the_numbers_have_wrapped(tmp_path):
+    set_to = "echo %d >/proc/sys/kernel/ns_last_pid"
+    keys = f"observed = {{ command = '{set_to % 300}; nice busybox sleep 0.5; true', heap = 'ram' }}"
+    assert 'heap of "busybox"' in failure_apart(tmp_path, keys, "sh", "-c", f'{set_to % 20000}; "$@"', "sh")
+
+
+@needs_root
+def test_a_process_that_cannot_be_killed_fails_the_point_and_is_named(tmp_path):
+    keys = "observed.command = 'sleep 0.2'\nstressors = 1\n"
+    keys += "stress.command = 'setpriv --reuid=65534 sleep 600'"
+    said = failure_apart(tmp_path, keys, "setpriv", "--bounding-set=-kill", "--inh-caps=-kill")
+    assert "is another user's and cannot be killed" in said
