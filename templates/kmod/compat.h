@@ -34,6 +34,26 @@ static inline ssize_t ms_read_file(struct file *file, char *text, size_t room)
 #endif
 }
 
+/* A module's pages never come from the contiguous areas (CMA). 4.14 renamed their counter. */
+static inline long ms_available_pages(void)
+{
+#if MS_SINCE(4, 14)
+    return si_mem_available() - (long)global_zone_page_state(NR_FREE_CMA_PAGES);
+#else
+    return si_mem_available() - (long)global_page_state(NR_FREE_CMA_PAGES);
+#endif
+}
+
+/* 6.4 made vhost's workers threads of the process that they serve. They never reach user space. */
+static inline bool ms_is_kernel_thread(const struct task_struct *task)
+{
+#ifdef PF_USER_WORKER
+    if ((task->flags & (PF_USER_WORKER | PF_IO_WORKER)) == PF_USER_WORKER)
+        return true;
+#endif
+    return task->flags & PF_KTHREAD;
+}
+
 /* 4.11 added the p4d level of the page tables. */
 #if !MS_SINCE(4, 11)
 #define p4d_offset(pgd, address) (pgd)

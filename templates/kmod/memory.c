@@ -90,10 +90,19 @@ static bool is_offline(const struct ms_pool *pool)
 struct page *ms_allocate_pages(const struct ms_pool *pool, unsigned int order)
 {
     gfp_t flags = (order ? GENTLY & ~__GFP_RECLAIM : GENTLY) | __GFP_HIGHMEM;
+    struct page *page;
 
-    if (pool->backing != MS_NODE)
-        return alloc_pages(flags, order);
-    return is_offline(pool) ? NULL : alloc_pages_node(pool->node, flags | __GFP_THISNODE, order);
+    if (is_offline(pool))
+        return NULL;
+    if (pool->backing == MS_NODE)
+        return alloc_pages_node(pool->node, flags | __GFP_THISNODE, order);
+    page = alloc_pages(flags, order);
+    /* The kernel takes a block from a far node while the near one still has single pages. */
+    if (page && order && node_distance(page_to_nid(page), numa_mem_id()) > LOCAL_DISTANCE) {
+        __free_pages(page, order);
+        return NULL;
+    }
+    return page;
 }
 
 static const char *map_pages(struct ms_memory *memory, struct mapping *mapping)
@@ -124,7 +133,7 @@ static const char *map_ordinary(struct ms_memory *memory, struct mapping *mappin
 
     if (is_offline(pool))
         return "that node is not online";
-    if ((long)(mapping->length >> PAGE_SHIFT) > si_mem_available())
+    if ((long)(mapping->length >> PAGE_SHIFT) > ms_available_pages())
         return "that much memory is no longer free";
     if (memory->pages == MS_BASE_PAGES)
         return map_pages(memory, mapping);

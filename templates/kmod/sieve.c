@@ -86,9 +86,9 @@ static const char *search_ordinary(struct search *search, const struct ms_pool *
     LIST_HEAD(rejected);
 
     /* No colour has more than its share of what is free. */
-    if ((long)needed > si_mem_available() / search->sieve->colour_count)
+    if ((long)needed > ms_available_pages() / search->sieve->colour_count)
         return "that many pages of these colours are not free";
-    while (search->missing && si_mem_available() > LEFT_FREE) {
+    while (search->missing && ms_available_pages() > LEFT_FREE) {
         page = ms_allocate_pages(whole, order);
         if (!page && !order)
             break;

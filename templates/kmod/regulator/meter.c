@@ -7,6 +7,7 @@
  */
 #define NEAREST 32
 #define FARTHEST (1ULL << 25)
+#define NO_INTERRUPT "its PMU has no overflow interrupt"
 
 const char *ms_meter_open(struct ms_meter *meter, unsigned int cpu, u64 traffic,
                           perf_overflow_handler_t overflow)
@@ -34,7 +35,7 @@ const char *ms_meter_open(struct ms_meter *meter, unsigned int cpu, u64 traffic,
         }
         event = perf_event_create_kernel_counter(&attributes, cpu, NULL, overflow, NULL);
         if (IS_ERR(event)) {
-            failure = PTR_ERR(event) == -EOPNOTSUPP ? "its PMU has no overflow interrupt"
+            failure = PTR_ERR(event) == -EOPNOTSUPP ? NO_INTERRUPT
                                                     : "it has no PMU that counts the event";
             break;
         }
@@ -42,7 +43,10 @@ const char *ms_meter_open(struct ms_meter *meter, unsigned int cpu, u64 traffic,
         meter->counters[meter->count].kind = kind;
         meter->counters[meter->count].bytes = wanted->bytes;
         meter->counters[meter->count++].counted = 0;
-        if (event->state != PERF_EVENT_STATE_ACTIVE)
+        /* The kernel checks this only for user space. */
+        if (event->pmu->capabilities & PERF_PMU_CAP_NO_INTERRUPT)
+            failure = NO_INTERRUPT;
+        else if (event->state != PERF_EVENT_STATE_ACTIVE)
             failure = "too few counters are free; the NMI watchdog or perf may hold some";
     }
     if (failure)

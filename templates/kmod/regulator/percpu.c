@@ -47,7 +47,7 @@ int ms_follower_of(struct task_struct *task)
     unsigned int index, end = READ_ONCE(ms_regulator.followed);
     int found = -1;
 
-    if (!end || task->flags & PF_KTHREAD)
+    if (!end || ms_is_kernel_thread(task))
         return -1;
     rcu_read_lock();
     /* The parent of a task that has been released may be gone. */
@@ -66,7 +66,7 @@ static bool is_exempt(struct task_struct *task)
     unsigned int i;
 
     /* The kernel's own threads cannot be throttled, and their debts would starve every program. */
-    if (task->flags & PF_KTHREAD)
+    if (ms_is_kernel_thread(task))
         return strncmp(task->comm, MS_THREAD_NAME, strlen(MS_THREAD_NAME));
     for (i = 0; i < MS_MOST_EXEMPT && ms_regulator.exempt[i]; i++)
         if (ms_regulator.exempt[i] == task_tgid(task))
