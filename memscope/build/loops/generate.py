@@ -176,6 +176,12 @@ def _assembly(writer: Steps) -> str:
     fixed += [shape.unit.pattern] if shape.unit and shape.survey.pattern else []
     steps = [step for block in (body, *blocks) for step in block.steps] + tail
     named = set(re.findall(r"%?\w+", " ".join(steps + fixed)))
+    # A file's own instructions may change registers that they do not name.
+    keeps = facts.registers.keeps if repeats and not shape.survey.has_text else ()
+    free = [register for register in keeps if register not in named]
+    starts = dict.fromkeys([*(offset for _, offset in members), writer.member("steps")])
+    kept = dict(zip(starts, free, strict=False))
+    named |= set(kept.values())
     sizes = f", width {shape.width}, stride {shape.stride}" if shape.width else ""
     text = (
         environment()
@@ -191,6 +197,7 @@ def _assembly(writer: Steps) -> str:
             pattern_byte=shape.survey.pattern_byte,
             heads=writer.heads(),
             repeats=repeats,
+            kept=kept,
             cursors=writer.cursors(),
             rounds=rounds,
             steps=writer.member("steps"),

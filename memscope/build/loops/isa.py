@@ -38,6 +38,8 @@ class Registers(_Data):
     """The addresses of a group of steps in a random order: half for each buffer."""
     anchors: tuple[str, ...] = ()
     """In a sequential order, the addresses of steps that the cursors do not reach."""
+    keeps: tuple[str, ...] = ()
+    """Those of them that a sweep leaves free hold what each of its passes begins with."""
     delay: str
     chains: tuple[str, ...]
     """What a chase may use: all but `span`, `count` and `scratch`."""
