@@ -63,6 +63,7 @@ ALONE = (
     "kmod/test_counters.py::test_a_count_covers",
     "kmod/test_counters.py::test_cycles_come_back",
     "kmod/test_counters.py::test_more_events",
+    "kmod/test_sieves.py::test_verify_says",
     "regulator/test_guests.py",
     "regulator/test_limits.py",
     "regulator/test_shares.py",
