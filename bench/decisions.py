@@ -67,6 +67,12 @@ def _longest(what: str, seconds: Sequence[float], limit: float) -> Row:
     )
 
 
+def _is_within_a_step(size: int, truth: int) -> bool:
+    """Of the largest size of the sweep that the cache holds: that is 45.25 KiB for one of 48 KiB."""
+    step, true_step = (math.log2(each) * STEPS_IN_AN_OCTAVE for each in (size, truth))
+    return abs(round(step) - math.floor(true_step)) <= 1
+
+
 def characterize_rows(folder: Path, _: int) -> Iterator[Row]:
     def caches(results: str, *, hidden: bool) -> tuple[list[tuple[int | None, int | None]], float]:
         _, seconds = _command(folder, "characterize", "--results", results, hidden=hidden)
@@ -81,7 +87,7 @@ def characterize_rows(folder: Path, _: int) -> Iterator[Row]:
     right = sum(
         len(found) >= 2
         and all(
-            size and truth and abs(math.log2(size / truth)) * STEPS_IN_AN_OCTAVE < 1.05
+            size and truth and _is_within_a_step(size, truth)
             for (size, _), (_, truth) in zip(found[:2], published, strict=False)
         )
         for found, _ in runs

@@ -17,23 +17,27 @@ _PLAY_OFF_ROUNDS, _ROUNDS_AFTER_TWO_SEARCHES = 3, 7
 _WORTH_A_CHANGE = 1.01
 # In seconds. No trial of the search starts after the first, and no round of the play-off after the second.
 _SEARCH_ENDS, _PLAY_OFF_ENDS = 2.5, 4.0
-_QUICK_SEARCH = 0.6
 
 
 def fastest(
     candidates: Sequence[Candidate],
     speed_of: Callable[[Candidate], float],
     clock: Callable[[], float] = time.monotonic,
+    *,
+    in_a_cache: bool = False,
 ) -> Candidate:
     """The first candidate is the loop as it was written."""
     began = clock()
 
+    def has_time() -> bool:
+        return clock() - began < _SEARCH_ENDS
+
     def search(order: Sequence[set[str]]) -> list[Candidate]:
-        speeds = _search(candidates, order, speed_of, lambda: clock() - began < _SEARCH_ENDS)
+        speeds = _search(candidates, order, speed_of, has_time)
         return sorted(speeds, key=lambda each: -speeds[each])[:_FINALISTS]
 
     leaders, rounds = search(_ORDER), _PLAY_OFF_ROUNDS
-    if clock() - began < _QUICK_SEARCH:
+    if in_a_cache and has_time():
         leaders, rounds = leaders + search(_SECOND_ORDER), _ROUNDS_AFTER_TWO_SEARCHES
     finalists: dict[Candidate, list[float]] = {each: [] for each in (candidates[0], *leaders)}
     if len(finalists) == 1:

@@ -44,7 +44,9 @@ class Tuning:
         for group in self._plan.groups_of(point):
             candidates, subject = group.workload.candidates, _subject(group)
             if candidates and subject not in self._chosen:
-                self._chosen[subject] = fastest(candidates, partial(self._speed, agent, subject))
+                cache = self._plan.machine.caches_of(group.cpus[0])[-1].size or 0
+                speed_of = partial(self._speed, agent, subject)
+                self._chosen[subject] = fastest(candidates, speed_of, in_a_cache=group.workload.size <= cache)
 
     def plan_for(self, point: Point) -> Plan:
         """The plan, with the loops that `choose` has found in this point's groups."""

@@ -43,7 +43,8 @@ def characterized(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch, confined_to(*CPUS[:2]):
         patch.setattr(reading, "take", without_caches)
-        patch.setattr(hierarchy, "_TOP_IF_UNKNOWN", 8 * M)
+        for module in (hierarchy, survey):
+            patch.setattr(module, "SWEPT_CACHE_IF_UNKNOWN", 2 * M)
         patch.setattr(survey, "CACHE_IF_UNKNOWN", M)
         patch.setattr(resident, "CACHE_IF_UNKNOWN", M)
         patch.setitem(hierarchy._TIMING, "small", {"rounds": 2, "samples": 6, "duration": "200 us"})

@@ -204,10 +204,12 @@ def characterize(tmp_path, monkeypatch):
             return {
                 title: each.assign_attrs(measured_to="") for title, each in found(name, text, state).items()
             }
-        (tmp_path / "caches.toml").write_text(text)
-        sweeps.update(sweeps or {each.attrs["experiment"]: each for each in made_up(tmp_path, text)})
+        if name not in sweeps:
+            (folder := tmp_path / name).mkdir()
+            sweeps[name] = {each.attrs["experiment"]: each for each in made_up(folder, text)}
         found = {
-            title: in_state(each, **({} if "unsteady" in state else state)) for title, each in sweeps.items()
+            title: in_state(each, **({} if "unsteady" in state else state))
+            for title, each in sweeps[name].items()
         }
         if "unsteady" in state:
             own = found["a53 caches"]
@@ -230,7 +232,7 @@ def slowdown_of(profile):
 def test_pools_that_missed_the_published_state_are_measured_again(characterize, tmp_path):
     profile, measured = characterize(pools=[APART])
     assert (measured, slowdown_of(profile), profile_heading(profile)) == (
-        ["caches", "pools", "pools"],
+        ["caches", "sizing", "pools", "pools"],
         2.28,
         "",
     )
@@ -251,7 +253,7 @@ def test_a_profile_of_two_states_says_which_figures_are_of_which(characterize, t
 def test_a_sweep_takes_no_sample_from_another_state(characterize):
     profile, measured = characterize(caches=[UNSTEADY, UNSTEADY])
     assert [cache.size for cache in profile.clusters["a53"].caches] == [None, None]
-    assert measured == ["caches", "caches", "pools"]
+    assert measured == ["caches", "caches", "sizing", "pools"]
     assert any("7 points had no value in the machine's state" in each for each in profile.warnings)
 
 

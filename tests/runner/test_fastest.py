@@ -18,10 +18,12 @@ def peaked_at(best):
     return lambda each: 0.9 ** sum(one != other for one, other in zip(each.knobs, best.knobs, strict=True))
 
 
-def searched(speed, seconds):
+def searched(speed, seconds, **options):
     """What is found if each trial takes that long, and how many there were."""
     tried = []
-    found = fastest(GRID, lambda each: tried.append(each) or speed(each), lambda: len(tried) * seconds)
+    found = fastest(
+        GRID, lambda each: tried.append(each) or speed(each), lambda: len(tried) * seconds, **options
+    )
     return found, len(tried)
 
 
@@ -31,14 +33,14 @@ def test_it_finds_any_peak_in_a_third_of_the_trials():
         assert (found, trials <= len(GRID) // 3) == (best, True)
 
 
-def test_quick_trials_find_a_peak_that_no_single_knob_leads_to():
+def test_in_a_cache_it_finds_a_peak_that_no_single_knob_leads_to():
     """As in a Zen 5's L2, where only narrow loads in a short body and few streams are fast."""
 
     def speed(each):
         streams, body, width, *_ = each.knobs
         return 210 if (streams <= 2 and body, width) == (64, 32) else 160 + streams
 
-    assert speed(searched(speed, 0.01)[0]) == 210
+    assert speed(searched(speed, 0.01, in_a_cache=True)[0]) == 210
 
 
 def test_noise_seldom_hides_the_peak():
@@ -63,6 +65,6 @@ def test_a_single_candidate_needs_no_trial():
 @pytest.mark.parametrize("seconds", [0.01, 0.1, 0.2])
 def test_slow_trials_shorten_the_search(seconds):
     speed = peaked_at(GRID[-1])
-    found, trials = searched(speed, seconds)
+    found, trials = searched(speed, seconds, in_a_cache=True)
     assert trials * seconds < 5
     assert speed(found) > speed(GRID[0])

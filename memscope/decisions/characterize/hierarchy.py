@@ -19,11 +19,12 @@ from memscope.workflow.chain import Keys
 
 STEPS_IN_AN_OCTAVE = 2
 CACHE_IF_UNKNOWN = 32 << 20
+SWEPT_CACHE_IF_UNKNOWN = 64 << 20
+"""The sweep ends at four times this, and so finds a cache of up to twice this."""
 ASSUMED_LINE = 64
 """Only the first sweep's stride: with any other power of two, a cache would end at the same size."""
 
 _SMALLEST = 4 << 10
-_TOP_IF_UNKNOWN = 256 << 20
 _LEAST_TOP = 8 << 20
 # Longer than any line, so each link has a line of its own; and no power of two, so that all sets are used.
 _SPARSE = 264
@@ -68,18 +69,13 @@ def _page_stride(machine: Machine, line: int) -> int:
     return machine.page_size + line
 
 
-def hierarchy_campaign(
-    machine: Machine, cpus: Mapping[str, int], line: int, room: int, further: Mapping[str, Keys]
-) -> Keys:
-    """`cpus` holds the observed CPU of each cluster, and `room` the largest buffer that can be had.
-
-    The `further` experiments share its build.
-    """
+def hierarchy_campaign(machine: Machine, cpus: Mapping[str, int], line: int, room: int) -> Keys:
+    """`cpus` holds the observed CPU of each cluster, and `room` the largest buffer that can be had."""
     experiments: dict[str, Keys] = {}
     page = _page_stride(machine, line)
     for cluster, cpu in cpus.items():
-        published = machine.caches_of(cpu)[-1].size
-        top = min(max(4 * published, _LEAST_TOP) if published else _TOP_IF_UNKNOWN, room)
+        last = machine.caches_of(cpu)[-1].size or SWEPT_CACHE_IF_UNKNOWN
+        top = min(max(4 * last, _LEAST_TOP), room)
         experiments |= {
             f"{cluster} caches": _sweep({"cpus": cpu}, _sizes(_SMALLEST, top, 256)),
             f"{cluster} line": _sweep({"cpus": cpu, "stride": _SPARSE}, _sizes(16 << 10, 2 << 20, _SPARSE)),
@@ -95,7 +91,7 @@ def hierarchy_campaign(
         for cluster in cpus
         for sweep, title in titles.items()
     ]
-    return {"title": "Caches and TLBs", "experiment": {**experiments, **further}, "figure": figures}
+    return {"title": "Caches and TLBs", "experiment": experiments, "figure": figures}
 
 
 def _curve(dataset: xr.Dataset) -> Curve:

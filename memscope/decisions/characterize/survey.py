@@ -1,4 +1,4 @@
-"""From a platform to its profile, in two campaigns."""
+"""From a platform to its profile, in three campaigns."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ from memscope.decisions.characterize.edges import Staircase
 from memscope.decisions.characterize.hierarchy import (
     ASSUMED_LINE,
     CACHE_IF_UNKNOWN,
+    SWEPT_CACHE_IF_UNKNOWN,
     Hierarchy,
     cache_levels,
     hierarchy_campaign,
@@ -115,7 +116,7 @@ def characterize(chain: CampaignChain, pool_names: Sequence[str], cluster_names:
     warnings = [text for each in found.items() for text in _doubts(*each, known_line) if not machine.emulated]
     warnings += sweeps.warnings
     cache = last_cache(machine, found.values())
-    _assume_last_cache(chain, cache)
+    _assume_last_cache(chain, machine, cache)
     observed, stressed = _buffers(chain, pools, cache, warnings)
     stresses = [each for buffer in stressed for each in (Stress("read", buffer), *writes_to(chain, buffer))]
     if stresses and lacks_non_temporal(chain):
@@ -207,9 +208,15 @@ def _sweep(chain: CampaignChain, cpus: Mapping[str, int], known_line: int | None
         sizing = {
             f"{name} sizing": sizing_experiment(cpu, sizes[name], evicting) for name, cpu in cpus.items()
         }
-    campaign = hierarchy_campaign(machine, cpus, line, room, sizing)
+    _assume_last_cache(chain, machine, SWEPT_CACHE_IF_UNKNOWN)
+    campaign = hierarchy_campaign(machine, cpus, line, room)
     sweeps = measure_steadily(chain, "caches", campaign_text(campaign), report=True)
-    datasets = {name: _in_its_state(each) for name, each in sweeps.datasets.items()}
+    datasets = dict(sweeps.datasets)
+    if sizing:
+        # Apart from the sweeps, which use one CPU and need not be repeated when another one moves.
+        text = campaign_text({"title": "The victim in the last cache", "experiment": sizing})
+        datasets |= measure_steadily(chain, "sizing", text).datasets
+    datasets = {name: _in_its_state(each) for name, each in datasets.items()}
     found = {name: read_hierarchy(datasets, machine, name, cpu, line) for name, cpu in cpus.items()}
     residents = {
         name: resident_size(
@@ -264,10 +271,10 @@ def last_cache(machine: Machine, found: Iterable[Hierarchy]) -> int:
     return max(sizes + [cache.size or 0 for each in found for cache in each.caches])
 
 
-def _assume_last_cache(chain: CampaignChain, size: int) -> None:
+def _assume_last_cache(chain: CampaignChain, as_probed: Machine, size: int) -> None:
     """With no known size, any buffer might be cached, so a stall would spoil a whole pass of samples."""
-    level = max(cache.level for cache in chain.machine.caches)
-    if not any(cache.size for cache in chain.machine.caches if cache.level == level):
+    level = max(cache.level for cache in as_probed.caches)
+    if not any(cache.size for cache in as_probed.caches if cache.level == level):
         chain.assume_cache(level, size=size)
 
 
