@@ -38,6 +38,9 @@ _MOST_DISTURBED = 0.5
 _MOST_ATTEMPTS = 10
 _LAST_CHANCE_SECONDS = 2
 _PAUSE_SECONDS = 0.1
+# A slow pass needs a long quiet spell, and few of its attempts meet one. So those last chances together
+# may lengthen a run by this share.
+_SHARE_FOR_LAST_CHANCES = 0.25
 _REPEATING = "The machine changed during the run, so some visits are made again."
 
 
@@ -90,6 +93,7 @@ class Measurement:
         self._attempts: dict[Visit, list[PointRecord]] = {}
         """The disturbed ones of visits that are to be made again."""
         self._first_disturbed: dict[Visit, float] = {}
+        self._began, self._last_chances_end = time.monotonic(), 0.0
         self._valid: set[tuple[int, int]] = set()
         """Points, each with a batch, that have a valid sample."""
         self._visiting: Visit | None = None
@@ -217,11 +221,14 @@ class Measurement:
         waited = time.monotonic() - self._first_disturbed.setdefault(visit, time.monotonic())
         if made < _USUAL_ATTEMPTS:
             return True
-        last_chance = self._visits_left[visit.point] == 1 and not self._has_valid_samples(visit.point)
-        if last_chance and made < _MOST_ATTEMPTS and waited < _LAST_CHANCE_SECONDS:
+        if self._visits_left[visit.point] > 1 or self._has_valid_samples(visit.point):
+            return False
+        now = time.monotonic()
+        self._last_chances_end = self._last_chances_end or now + _SHARE_FOR_LAST_CHANCES * (now - self._began)
+        if made < _MOST_ATTEMPTS and waited < _LAST_CHANCE_SECONDS:
             self._watchers.stop.wait(_PAUSE_SECONDS)
             return True
-        return False
+        return now < self._last_chances_end
 
     def _repeat(self, visit: Visit) -> None:
         """At the end of its round: a disturbance has time to pass, and the rounds stay interleaved."""

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from memscope.runner import measure
 from tests.campaign.user import dataset, one_figure, run, visits, written
 
@@ -13,7 +15,9 @@ samples = 2
 DISTURBED_ATTEMPTS = {4096: 0, 8192: 2, 16384: 99}
 
 
-def test_a_disturbed_visit_is_made_again_and_a_point_that_stays_disturbed_fails(tmp_path, monkeypatch):
+@pytest.fixture
+def attempts(monkeypatch):
+    """By size and round."""
     attempts, real = Counter(), measure.record_of
 
     def disturbing(*arguments):
@@ -25,6 +29,20 @@ def test_a_disturbed_visit_is_made_again_and_a_point_that_stays_disturbed_fails(
         return record
 
     monkeypatch.setattr(measure, "record_of", disturbing)
+    return attempts
+
+
+def test_a_last_chance_may_take_a_share_of_the_runs_time(tmp_path, monkeypatch, attempts):
+    monkeypatch.setattr(measure, "_SHARE_FOR_LAST_CHANCES", 1000)
+    monkeypatch.setitem(DISTURBED_ATTEMPTS, 16384, 15)
+    assert run(written(tmp_path, CAMPAIGN), strict=True).status == 0
+    assert (attempts[16384, 0], attempts[16384, 1]) == (3, 16)
+
+
+def test_a_disturbed_visit_is_made_again_and_a_point_that_stays_disturbed_fails(
+    tmp_path, monkeypatch, attempts
+):
+    monkeypatch.setattr(measure, "_SHARE_FOR_LAST_CHANCES", 0)
     campaign, results = written(tmp_path, CAMPAIGN), tmp_path / "results/c/host"
     done = run(campaign, strict=True)
     assert done.status == 1
