@@ -194,19 +194,32 @@ static bool touch_huge_pages(const struct ms_piece *piece, size_t unit)
     return true;
 }
 
-size_t ms_make_huge(const struct ms_piece *piece)
+bool ms_collapse(const struct ms_piece *piece)
 {
-    char range[32];
-    size_t huge;
-
     /* A page that another thread is just using cannot be joined. */
     for (int tries = 0; tries < COLLAPSE_TRIES && (!tries || errno == EAGAIN); tries++)
         if (!madvise(piece->start, piece->length, MADV_COLLAPSE))
-            return piece->length;
+            return true;
+    return false;
+}
+
+size_t ms_huge_bytes_at(const char *start)
+{
+    char range[32];
+
+    snprintf(range, sizeof(range), "%08lx-", (unsigned long)start);
+    return ms_number_in("/proc/self/smaps", range, "AnonHugePages:") * 1024;
+}
+
+static bool transparently_huge(const struct ms_piece *piece)
+{
+    bool huge;
+
+    if (ms_collapse(piece))
+        return true;
     /* A mark that its neighbours lack gives it an entry of its own. */
     madvise(piece->start, piece->length, MADV_DONTDUMP);
-    snprintf(range, sizeof(range), "%08lx-", (unsigned long)piece->start);
-    huge = ms_number_in("/proc/self/smaps", range, "AnonHugePages:") * 1024;
+    huge = ms_huge_bytes_at(piece->start) >= piece->length;
     madvise(piece->start, piece->length, MADV_DODUMP);
     return huge;
 }
@@ -227,7 +240,7 @@ static bool map_transparent(const struct ms_memory *memory, const struct ms_piec
     uint64_t available = ms_number_in("/proc/meminfo", "", "MemAvailable:");
 
     return (!available || piece->length / 1024 <= available) && map_anonymous(memory, piece, 0) &&
-           touch_huge_pages(piece, memory->unit) && ms_make_huge(piece) >= piece->length;
+           touch_huge_pages(piece, memory->unit) && transparently_huge(piece);
 }
 
 bool ms_memory_map(const struct ms_memory *memory, const struct ms_piece *piece)

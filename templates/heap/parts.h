@@ -75,8 +75,9 @@ size_t ms_huge_page(void); /* 0 if the kernel has none */
 void ms_memory_open(struct ms_memory *memory, const char *setting);
 /* Replaces whatever is mapped there. False if the memory has no room. */
 bool ms_memory_map(const struct ms_memory *memory, const struct ms_piece *piece);
-/* Joins its pages into transparent huge ones where the kernel can. Returns their bytes. */
-size_t ms_make_huge(const struct ms_piece *piece);
+/* Joins its pages into transparent huge ones. False if the kernel cannot, for any of them. */
+bool ms_collapse(const struct ms_piece *piece);
+size_t ms_huge_bytes_at(const char *start); /* of the area that begins there */
 
 /* pool.c: the heap's one arena, in the memory that MEMSCOPE_HEAP names. */
 struct ms_pool {

@@ -88,6 +88,9 @@ static bool plan_sizes_pages(char *start, size_t length)
     if (!ms_enter_regions())
         return false;
     owner = ms_placed_owner(start, length);
+    /* The region of static data is its whole segment. */
+    if (owner && owner->kind == MS_STATIC)
+        owner = ms_static_within(start, length);
     for (unsigned int i = 0; owner && i < owner->range_count; i++)
         sizes |= owner->ranges[i].memory->huge || owner->ranges[i].memory->base;
     ms_leave_regions(false);

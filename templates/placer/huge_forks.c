@@ -93,7 +93,8 @@ void ms_list_huge_pages(void)
 void ms_mend_huge_pages(void)
 {
     for (const struct ms_region *each = listed; each < listed + listed_count; each++) {
-        size_t huge = ms_make_huge(&(struct ms_piece){each->start, each->length});
+        bool is_whole = ms_collapse(&(struct ms_piece){each->start, each->length});
+        size_t huge = is_whole ? each->length : ms_huge_bytes_at(each->start);
 
         if (huge < each->length)
             ms_note_left(each->object, each->length - huge,

@@ -57,6 +57,7 @@
     X(void *, mremap, void *, size_t, size_t, int, ...)                                            \
     X(int, mprotect, void *, size_t, int)                                                          \
     X(int, madvise, void *, size_t, int)                                                           \
+    X(int, __register_atfork, void (*)(void), void (*)(void), void (*)(void), void *)              \
     X(int, pthread_getattr_np, pthread_t, pthread_attr_t *)                                        \
     X(int, pthread_create, pthread_t *, const pthread_attr_t *, void *(*)(void *), void *)
 
@@ -126,6 +127,7 @@ struct ms_object {
     char name[200];
     int index;         /* among the plan's objects; -1 for one that stands for many */
     uintptr_t address; /* of static data, within its module */
+    char *start;       /* and in this process, once it is placed */
     size_t size;
     struct ms_range *ranges;
     unsigned int range_count;
@@ -334,6 +336,7 @@ size_t ms_each_area(char *start, size_t length, void (*visit)(const struct ms_ar
 struct ms_area ms_areas_in(char *start, size_t length);
 
 /* statics.c, stacks.c */
+struct ms_object *ms_static_within(const char *start, size_t length); /* a planned one, or NULL */
 void ms_statics_start(void);
 void ms_statics_end(void);
 void ms_main_stack_start(void);

@@ -121,7 +121,7 @@ static void hold_new_objects(void)
 
 static void before_fork(void)
 {
-    if (ms_inside)
+    if (ms_inside || !ms_placer.is_active)
         return;
     if (!__libc_single_threaded) {
         /* fork takes it anyway. Its holder may wait for a stream whose reader is allocating. */
@@ -192,6 +192,28 @@ static void in_child(void)
     release_all(_IO_list_resetlock);
 }
 
+static void watch_forks(void)
+{
+    static bool watches;
+
+    if (!watches) {
+        watches = true;
+        pthread_atfork(before_fork, in_parent, in_child);
+    }
+}
+
+/*
+ * pthread_atfork ends here. The placer's handlers are registered first, so that its locks come
+ * after all of the program's, as those of the C library do.
+ */
+int MS_OURS(__register_atfork)(void (*before)(void), void (*parent)(void), void (*child)(void),
+                               void *module)
+{
+    ms_start();
+    watch_forks();
+    return MS_NEXT(__register_atfork)(before, parent, child, module);
+}
+
 static void open_setting(const char *setting)
 {
     ms_placer.process = getpid();
@@ -207,7 +229,7 @@ static void open_setting(const char *setting)
         ms_survey_process();
     else
         ms_plan_read(setting);
-    pthread_atfork(before_fork, in_parent, in_child);
+    watch_forks();
     ms_placer.is_active = true;
 }
 

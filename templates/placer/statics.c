@@ -78,6 +78,7 @@ static void place(const struct ms_module *module, struct segment *segment, bool 
         ms_note_found(object);
         region->object = object;
         region->offset = -within;
+        object->start = region->start + within;
         if (!(cause = obstacle(segment)))
             ms_place_region(region, &segment->content, 0);
         if (!huge)
@@ -124,6 +125,14 @@ static int at_end(struct dl_phdr_info *loaded, size_t size, void *state)
         if (data_in(loaded, i, &segment) && segment.content.protection & PROT_WRITE)
             survey(&module, &segment.region, MS_LOADED_LATE);
     return 0;
+}
+
+struct ms_object *ms_static_within(const char *start, size_t length)
+{
+    for (struct ms_object *object = ms_placer.objects; object; object = object->next)
+        if (object->start && object->start < start + length && start < object->start + object->size)
+            return object;
+    return NULL;
 }
 
 void ms_statics_start(void)

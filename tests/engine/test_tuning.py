@@ -15,7 +15,7 @@ passes = 3
 
 
 def choosing(place):
-    return mock.patch.object(tuning, "fastest", side_effect=lambda candidates, _: candidates[place])
+    return mock.patch.object(tuning, "fastest", side_effect=lambda each, *_, **__: each[place])
 
 
 def test_the_winner_is_measured_anew_and_named(tmp_path):

@@ -349,6 +349,47 @@ static void streams(void)
     assert(!pthread_join(reader, NULL) && !pthread_join(flusher, NULL));
 }
 
+static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void hold_log(void)
+{
+    pthread_mutex_lock(&log_lock);
+}
+
+static void release_log(void)
+{
+    pthread_mutex_unlock(&log_lock);
+}
+
+/* As a library's constructor would, before the first allocation. */
+static void watch_forks(void)
+{
+    pthread_atfork(hold_log, release_log, release_log);
+}
+static void (*const also_early)(void)
+    __attribute__((section(".preinit_array"), used)) = watch_forks;
+
+static void *write_log(void *nothing)
+{
+    while (!is_over) {
+        hold_log();
+        free(block(MIB / 8));
+        fflush(NULL);
+        release_log();
+        usleep(10);
+    }
+    return nothing;
+}
+
+static void logging(void)
+{
+    pthread_t logger;
+
+    assert(!pthread_create(&logger, NULL, write_log, NULL));
+    fork_often(100);
+    pthread_join(logger, NULL);
+}
+
 static void *scribble(void *table)
 {
     sem_post(&arrived);
@@ -448,13 +489,13 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"loader", loader},   {"handler", handler},       {"unordered", unordered},
-                {"stacks", stacks},   {"executable", executable}, {"sparse", sparse},
-                {"limited", limited}, {"paged", paged},           {"guard", guard},
-                {"data", data},       {"twice", twice},           {"ending", ending},
-                {"passing", passing}, {"phases", phases},         {"creeping", creeping},
-                {"streams", streams}, {"scribbling", scribbling}, {"advising", advising},
-                {"crowded", crowded}, {"bounded", bounded}};
+    } ways[] = {{"loader", loader},     {"handler", handler},       {"unordered", unordered},
+                {"stacks", stacks},     {"executable", executable}, {"sparse", sparse},
+                {"limited", limited},   {"paged", paged},           {"guard", guard},
+                {"data", data},         {"twice", twice},           {"ending", ending},
+                {"passing", passing},   {"phases", phases},         {"creeping", creeping},
+                {"streams", streams},   {"logging", logging},       {"scribbling", scribbling},
+                {"advising", advising}, {"crowded", crowded},       {"bounded", bounded}};
 
     detail = count > 2 ? words[2] : NULL;
     for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++)

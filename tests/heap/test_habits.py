@@ -50,7 +50,13 @@ def in_a_pool(folder, inventory):
 
 @pytest.mark.parametrize(
     ("way", "kinds"),
-    [("loader", {"heap", "mapping"}), ("sparse", {"heap"}), ("paged", {"heap"}), ("streams", {"heap"})],
+    [
+        ("loader", {"heap", "mapping"}),
+        ("sparse", {"heap"}),
+        ("paged", {"heap"}),
+        ("streams", {"heap"}),
+        ("logging", {"heap"}),
+    ],
 )
 def test_it_is_placed_and_unharmed(way, kinds, tmp_path):
     assert run(habits(), way).returncode == 0
@@ -124,6 +130,14 @@ def test_a_variables_base_pages_split_no_huge_page_of_its_neighbour(half, tmp_pa
     placement = write_placement(tmp_path / "p.json", inventory, memories)
     # Where the huge pages begin differs from run to run.
     assert {under(placement, binary).stdout for _ in range(12)} == {"8\n"}
+
+
+@needs_huge_pages
+def test_a_variable_that_is_not_planned_gets_the_pages_that_it_asks_for(tmp_path):
+    binary = program(HERE / "neighbours.c")
+    inventory = inventory_of(binary)
+    memories = {whole(inventory.objects, owner_of(inventory, "static: lower")): "base"}
+    assert int(under(write_placement(tmp_path / "p.json", inventory, memories), binary, "ask").stdout) >= 4
 
 
 def test_an_executable_stack_stays_so(tmp_path):
