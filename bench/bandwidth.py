@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -80,13 +81,20 @@ def _kernels(rig: Rig, kind: Kind) -> list[str]:
 
 
 class _Contest:
-    """One kind of loop at one size. The run that chooses a side's best is not one of the pairs."""
+    """One kind of loop at one size. The run that chooses a side's best is not one of the pairs.
+
+    Each pair has a tuning of its own, as each of a user's runs does, so a row's range includes that choice.
+    """
 
     def __init__(self, rig: Rig, kind: Kind, size: int, pairs: int) -> None:
         self._rig, self._kind, self._pairs = rig, kind, pairs
         self._buffer = kind.buffer_size(size)
-        self.seconds_to_tune = rig.tune(f"{kind.name} {size}")
-        self._ours = partial(rig.gigabytes_a_second, f"{kind.name} {size}")
+        self._name = f"{kind.name} {size}"
+        tuned, self.seconds_to_tune = zip(*(rig.tuned(self._name) for _ in range(pairs)), strict=True)
+        self._tuned: Iterator[Rig] = cycle(tuned)
+
+    def _ours(self) -> float:
+        return next(self._tuned).gigabytes_a_second(self._name)
 
     def _row(self, name: str, peer: Callable[[], float], least: float) -> Row:
         what = f"{self._kind.name}, {format_size(self._buffer * self._kind.buffers)}"
@@ -128,7 +136,7 @@ def rows(folder: Path, pairs: int) -> Iterator[Row]:
         for kind in _KINDS:
             for size in SIZES if (kernels := _kernels(rig, kind)) else ():
                 contest = _Contest(rig, kind, size, pairs)
-                times.append(contest.seconds_to_tune)
+                times += contest.seconds_to_tune
                 found[kind, size] = [contest.against_likwid(kernels)]
                 found[kind, size] += [contest.against_the_hand(by_hand)] if kind.by_hand else []
                 yield from found[kind, size]

@@ -28,18 +28,19 @@ def campaign_text(observed: Mapping[str, str], settings: str) -> str:
 
 class Rig:
     def __init__(self, job: Job, installation: Installation) -> None:
-        self._plan, self._installation = job.plan, installation
+        self._job, self._plan, self._installation = job, job.plan, installation
         self._points = {experiment.name: experiment.points[0] for experiment in job.plan.experiments}
         self.cpu = job.plan.groups[0].cpus[0]
         self.features = job.plan.machine.features
         self._tuning = Tuning(job.plan)
 
-    def tune(self, name: str) -> float:
-        """Chooses the loop for all later visits of the point, and returns the seconds that it took."""
+    def tuned(self, name: str) -> tuple["Rig", float]:
+        """One whose visits of the point have a newly chosen loop, and the seconds that the choice took."""
+        rig = Rig(self._job, self._installation)
         with Agent(self._installation, threading.Event()) as agent:
             start = time.monotonic()
-            self._tuning.choose(self._plan.points[self._points[name]], agent)
-            return time.monotonic() - start
+            rig._tuning.choose(self._plan.points[self._points[name]], agent)
+            return rig, time.monotonic() - start
 
     def visit(self, name: str) -> dict[str, Any]:
         """Each visit starts its own agent, so that no memory or thread of it remains while a peer runs."""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from operator import truediv
 from statistics import median
 
 from memscope.planner.plan import Candidate
@@ -48,7 +49,9 @@ def fastest(
             own.append(speed_of(each))
         if clock() - began > _PLAY_OFF_ENDS:
             break
-    merit = {each: median(own) for each, own in finalists.items()}
+    # A machine drifts by more than loops differ, so each speed is taken against its own round's.
+    usual = [median(speeds) or 1 for speeds in zip(*finalists.values(), strict=True)]
+    merit = {each: median(map(truediv, own, usual)) for each, own in finalists.items()}
     merit[candidates[0]] *= _WORTH_A_CHANGE
     return max(merit, key=merit.__getitem__)
 

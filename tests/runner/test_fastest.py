@@ -49,6 +49,12 @@ def test_noise_seldom_hides_the_peak():
     assert sum(one == other for one, other in zip(found, GRID, strict=True)) >= 0.95 * len(GRID)
 
 
+def test_a_drift_within_the_play_off_does_not_decide_it():
+    """The machine halves its speed in the middle of the second round."""
+    trials = count()
+    assert fastest(GRID[:2], lambda each: (1 + 0.1 * each.loop) * (1 if next(trials) < 5 else 0.5)) == GRID[1]
+
+
 def test_one_lucky_trial_does_not_win():
     trials = count()
     assert fastest(GRID, lambda each: 2 if next(trials) == 2 else 1 - 0.01 * bool(each.loop)) == GRID[0]
