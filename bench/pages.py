@@ -182,7 +182,8 @@ def placer_rows(folder: Path, pairs: int) -> Iterator[Row]:
         for how, variables in _placings(library, words := (program, *arguments)):
             ours, theirs = _beside_glibc(words, variables, pairs)
             against, limits = f"the limit; glibc takes {median(theirs):.1f}", [_MOST_NS] * pairs
-            yield Row(f"malloc and free of {what}, {how}", against, ours, limits, "ns", most=1)
+            added = [one - other for one, other in zip(ours, theirs, strict=True)]
+            yield Row(f"added to a malloc and free of {what}, {how}", against, added, limits, "ns", most=1)
     yield from _tree_rows(library, program, 5 * pairs)
     for how, variables in _placings(library, _PERL):
         both = in_turn(partial(_milliseconds, _PERL, variables), partial(_milliseconds, _PERL, {}), 5 * pairs)

@@ -14,7 +14,7 @@ class Row:
     ours: Sequence[float]
     theirs: Sequence[float]
     unit: str
-    least: float = 0
+    least: float = -math.inf
     most: float = math.inf
     """The target for ours ÷ theirs."""
     excuse: str = ""
@@ -47,7 +47,7 @@ class Row:
     def __str__(self) -> str:
         low, high = self.interval
         bounds = []
-        if self.least:
+        if self.least > -math.inf:
             bounds.append(f"≥ {self.least:g}")
         if self.most < math.inf:
             bounds.append(f"≤ {self.most:g}")
