@@ -14,6 +14,7 @@
 #define ROOM_UNDER_A_QUOTA 200000
 /* The two CPU clocks are read one after the other, so a smaller difference is no thread's work. */
 #define LEAST_WORK 10000
+#define SMALL_PART 20
 /* Back to back, the CPU clocks are read after a job of this length, and otherwise this often. */
 #define LONG_JOB (MS_SECOND / 100)
 #define LONGEST_UNREAD (MS_SECOND / 10)
@@ -140,8 +141,11 @@ static void note_times(struct ms_job *job, struct ms_causes *causes, const struc
     if (now->queued == MS_UNKNOWN)
         return;
     job->waited = within(queued - (alone ? 0 : siblings), response);
-    /* Its other threads may have run on other CPUs, and then they took nothing from this one. */
-    if (alone || has_one_cpu || queued <= LEAST_WORK)
+    /*
+     * Its other threads may have run on other CPUs, and then they took nothing from this one. An
+     * interrupt between the two clocks' readings looks like their work, but is small beside a wait.
+     */
+    if (has_one_cpu || queued <= LEAST_WORK || alone || siblings <= queued / SMALL_PART)
         causes->queued = job->waited;
     /* A wait before the job's start takes nothing from its sleep. */
     if (causes->sleeps)
