@@ -12,6 +12,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 import optuna
@@ -39,10 +40,13 @@ _LETTERS = "rwlsxm"
 _WAITS_FOR_A_STATE = 10
 
 
-def _command(
-    folder: Path, *arguments: str, hidden: bool = False, allowed: Sequence[int] = (0,)
-) -> tuple[int, float]:
-    """Its exit status, and its seconds."""
+class _Ran(NamedTuple):
+    status: int
+    seconds: float
+    output: str
+
+
+def _command(folder: Path, *arguments: str, hidden: bool = False, allowed: Sequence[int] = (0,)) -> _Ran:
     words = [sys.executable, "-m", "memscope", *arguments]
     if hidden:
         words = [
@@ -58,7 +62,7 @@ def _command(
     if done.returncode not in allowed:
         raise RuntimeError(f"{shlex.join(words)} ended with {done.returncode}:\n{done.stderr}")
     print(done.stdout if "place" not in arguments else "", end="", file=sys.stderr)
-    return done.returncode, time.monotonic() - began
+    return _Ran(done.returncode, time.monotonic() - began, done.stdout)
 
 
 def _longest(what: str, seconds: Sequence[float], limit: float) -> Row:
@@ -75,7 +79,7 @@ def _is_within_a_step(size: int, truth: int) -> bool:
 
 def characterize_rows(folder: Path, _: int) -> Iterator[Row]:
     def caches(results: str, *, hidden: bool) -> tuple[list[tuple[int | None, int | None]], float]:
-        _, seconds = _command(folder, "characterize", "--results", results, hidden=hidden)
+        seconds = _command(folder, "characterize", "--results", results, hidden=hidden).seconds
         cluster, *_ = read_profile(folder / results / "characterize/host").clusters.values()
         return [(cache.size, cache.published) for cache in cluster.caches], seconds
 
@@ -99,14 +103,14 @@ def check_rows(folder: Path, _: int) -> Iterator[Row]:
     _command(folder, "characterize")
     path = folder / "results/characterize/host/profile.json"
     runs = [_command(folder, "characterize", "--check", str(path), allowed=(0, 1, 3)) for _ in range(_CHECKS)]
-    yield _longest("--check", [seconds for _, seconds in runs], 10)
-    yield Row("--check: passes", "runs", [sum(not status for status, _ in runs)], [_CHECKS], "", 0.95)
+    yield _longest("--check", [each.seconds for each in runs], 10)
+    yield Row("--check: passes", "runs", [sum(not each.status for each in runs)], [_CHECKS], "", 0.95)
     profile = json.loads(path.read_text())
     for pool in (pool for cluster in profile["clusters"].values() for pool in cluster["pools"].values()):
         pool["latency_ns"] /= 2
     (folder / "halved.json").write_text(json.dumps(profile))
     failed = sum(
-        _command(folder, "characterize", "--check", "halved.json", allowed=(0, 1, 3))[0] == 1
+        _command(folder, "characterize", "--check", "halved.json", allowed=(0, 1, 3)).status == 1
         for _ in range(_RUNS)
     )
     yield Row("--check: fails with the latency halved", "runs", [failed], [_RUNS], "", 1)
@@ -159,8 +163,8 @@ def _measure_in_state(campaign: Path, *, published: bool) -> tuple[xr.Dataset, b
     return load_dataset(path), is_alike
 
 
-def _against_the_letters(folder: Path, victim: Mapping[str, str]) -> Row:
-    """Measures the search's winner and every letter in a separate campaign, in the state of its choice.
+def _against_the_letters(folder: Path, victim: Mapping[str, str], answered: str) -> Row:
+    """Measures the search's answer and every letter in a separate campaign, in the state of its choice.
 
     That is the published state if the search met it. While the CPUs are apart, other stressors are worst.
     """
@@ -171,7 +175,7 @@ def _against_the_letters(folder: Path, victim: Mapping[str, str]) -> Row:
     if re.search("clzero|asimd", Path("/proc/cpuinfo").read_text()):
         letters += "y"
     cases = {each: {"stress": {"access": each, "width": "line"}, "stressors": "all"} for each in letters}
-    cases |= {name: written["cases"][name] for name in ("alone", "found")}
+    cases |= {"alone": written["cases"]["alone"], "found": written["cases"][answered]}
     again = {"observed": victim, "samples": 100, "rounds": 20, "cases": cases}
     (folder / "again.toml").write_text(tomli_w.dumps({"experiment": {"again": again}}))
     dataset, is_alike = _measure_in_state(folder / "again.toml", published=published)
@@ -193,8 +197,13 @@ def search_rows(folder: Path, _: int) -> Iterator[Row]:
     for victim in _VICTIMS:
         (own := folder / victim["access"]).mkdir()
         (own / "victim.toml").write_text(tomli_w.dumps({"experiment": {"victim": {"observed": victim}}}))
-        seconds.append(_command(own, "worst-case", "victim.toml", "--time", "2 min")[1])
-        yield _against_the_letters(own, victim)
+        ran = _command(own, "worst-case", "victim.toml", "--time", "2 min", "--json")
+        seconds.append(ran.seconds)
+        answer = json.loads(ran.output)
+        case = next(
+            name for name, each in answer["stressors"].items() if each["stressor"] == answer["stressor"]
+        )
+        yield _against_the_letters(own, victim, case)
     yield _longest("worst-case", seconds, 120)
     ours, theirs = zip(*map(searched_and_random, range(_SEEDS)), strict=True)
     yield Row(
@@ -246,7 +255,7 @@ def place_rows(folder: Path, _: int) -> Iterator[Row]:
         seconds = []
         for seed in range(_RUNS):
             _many_pages(folder, seed, tasks)
-            seconds.append(_command(folder, "place", "profile.json", "tasks.toml")[1])
+            seconds.append(_command(folder, "place", "profile.json", "tasks.toml").seconds)
             if not json.loads((folder / "results/place/tasks/placement.json").read_text())["optimal"]:
                 raise RuntimeError(f"the placement of {tasks} tasks with the seed {seed} was not proven")
         yield _longest(f"place, 10,000 pages of {counted(tasks, 'task')} in 4 pools", seconds, 10)
