@@ -9,9 +9,10 @@ from memscope.analysis.source import Source
 from memscope.analysis.states import Move
 from memscope.campaign.experiment import OBSERVED
 from memscope.campaign.figure import Quantity
-from memscope.results.controls import TOLERANCES, differs
+from memscope.results.controls import THROUGHPUT, TOLERANCES, differs
 
 HANDOFF = "handoff"
+_RATES = ("clock", THROUGHPUT, "memory_clock")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def has_moved(step: Move) -> bool:
 
 def slowing(step: Move) -> float:
     """The factor on the time of work that waits for nothing else."""
-    return step.before / step.after if step.control.endswith("clock") else step.after / step.before
+    return step.before / step.after if step.control in _RATES else step.after / step.before
 
 
 def leeway_of(steps: Sequence[Move], *, contended: bool, reseated: bool = False) -> Leeway:
@@ -78,9 +79,11 @@ def working_cpus(point: DataPoint) -> int:
     return threads + count("stressors", 0) + is_ping_pong(point)
 
 
-def control_points(source: Source) -> Iterable[tuple[str, DataPoint]]:
+def control_points(source: Source, names: Iterable[str] = TOLERANCES) -> Iterable[tuple[str, DataPoint]]:
     """Each control at each point that has a valid sample of it. None of an emulator."""
-    for name in () if source.emulated else TOLERANCES:
+    for name in () if source.emulated else names:
         if f"control_{name}" in source.shape.variables:
-            points = Evaluation([source]).points(Quantity.parse(f"control_{name}"))
+            # A median would hide a core that was shared in under half of the rounds.
+            stat = "mean" if name == THROUGHPUT else "median"
+            points = Evaluation([source], stat).points(Quantity.parse(f"control_{name}"))
             yield from ((name, point) for point in points if point.y.value > 0)

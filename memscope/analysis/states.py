@@ -15,6 +15,7 @@ from memscope.results.state_attribute import StateNote
 CONTROL_WORDS = {
     "handoff": ("the hand-off between the CPUs", "ns"),
     "clock": ("the core's clock", "MHz"),
+    "throughput": ("the core's throughput", "MIPS"),
     "latency": ("the memory's latency", "ns"),
     "memory_clock": ("the memory's clock", "MHz"),
 }

@@ -32,7 +32,7 @@ _FIELDS = {
 def state_of(*datasets: xr.Dataset) -> State | None:
     """Of experiments of one run that observe one CPU. None if they have no controls that count."""
     sources = [Source.of(dataset) for dataset in datasets]
-    points = [each for source in sources for each in control_points(source)]
+    points = [each for source in sources for each in control_points(source, _FIELDS)]
     if not points:
         return None
     # A hand-off is timed to the farthest working CPU, so only points with as many are alike in it.

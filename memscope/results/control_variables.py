@@ -18,6 +18,7 @@ CONTROLS = (
     _reader("handoff", "ns", "hand-off of a line to the farthest working CPU"),
     _reader("latency", "ns", "unloaded latency of the memory"),
     _reader("clock", "MHz", "clock of the observed CPU"),
+    _reader("throughput", "MIPS", "independent additions of the observed CPU"),
     _reader("memory_clock", "MHz", "clock of the memory"),
 )
 

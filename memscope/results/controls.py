@@ -26,12 +26,13 @@ class PartnerControls(TypedDict):
 
 
 class ControlsRecord(TypedDict):
-    """A line of the type `controls`. Clocks are MHz."""
+    """A line of the type `controls`. Clocks are MHz, and the throughput is MIPS."""
 
     cpu: int
     arch: NotRequired[str]
     partners: list[PartnerControls]
     clock: NotRequired[float]
+    throughput: NotRequired[float]
     latency: NotRequired[float]
     memory_clock: NotRequired[float]
 
@@ -47,7 +48,9 @@ Controls = Mapping[Control, float]
 
 APART, JOINED = "apart", "joined"
 """1 if two CPUs do not share the cache that the probe says, or share a core although it says otherwise."""
-TOLERANCES = {"clock": 1.08, "memory_clock": 1.02, "latency": 1.2, "handoff": 1.4}
+THROUGHPUT = "throughput"
+"""It falls while the core's other thread works. That comes and goes in a visit, so no state has it."""
+TOLERANCES = {"clock": 1.08, THROUGHPUT: 1.15, "memory_clock": 1.02, "latency": 1.2, "handoff": 1.4}
 """The factor by which each may differ from its usual value before it has moved."""
 
 
@@ -55,6 +58,7 @@ def controls_in(record: ControlsRecord) -> Controls:
     cpu, clock, latency = record["cpu"], record.get("clock"), record.get("latency")
     found: dict[Control, float | None] = {
         Control("clock", (cpu,)): clock,
+        Control(THROUGHPUT, (cpu,)): record.get("throughput"),
         Control("latency", (cpu,)): latency,
         Control("memory_clock"): record.get("memory_clock"),
     }
@@ -93,7 +97,8 @@ def differs(name: str, usual: float, value: float) -> bool:
 
 
 def moved(usual: Controls, controls: Controls) -> list[Control]:
-    shared = (control for control in controls if control in usual)
+    """Those by which `controls` are of another state."""
+    shared = (control for control in controls if control in usual and control.name != THROUGHPUT)
     return [control for control in shared if differs(control.name, usual[control], controls[control])]
 
 

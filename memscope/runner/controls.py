@@ -150,8 +150,9 @@ class ControlLog:
         """The partners stay those of the first, which was nearer to the visit."""
         if "clock" not in first or "clock" not in second:
             return first
-        clock, latency = max(first["clock"], second["clock"]), min(first["latency"], second["latency"])
-        return {**first, "clock": clock, "latency": latency}
+        faster = max(first, second, key=lambda record: record["clock"])
+        latency = min(first["latency"], second["latency"])
+        return {**first, "clock": faster["clock"], "throughput": faster["throughput"], "latency": latency}
 
     def _ask(self, cpus: Cpus, spin: int) -> ControlsRecord:
         machine = self._plan.machine

@@ -10,6 +10,8 @@
 #define TRIALS 5
 #define CLOCK_STEPS 1024
 #define ADDS_IN_A_STEP 128
+#define THROUGHPUT_STEPS 2048
+#define CHAINS 8
 /* The lines of a chase lie this far apart, so that no prefetcher takes two for a stream. */
 #define SPACING 2048
 #define MEMORY_LINES 512
@@ -22,19 +24,20 @@
 #define PATIENCE 100000000
 
 #if defined(__x86_64__)
-#define ADD "add %1, %0"
+#define ADD_TO(sum) "add %[addend], %" #sum "\n"
 #define FLUSH "clflush (%0)"
 #elif defined(__aarch64__)
-#define ADD "add %0, %0, %1"
+#define ADD_TO(sum) "add %" #sum ", %" #sum ", %[addend]\n"
 #define FLUSH "dc civac, %0"
 #else
-#define ADD "add %0, %0, %1"
+#define ADD_TO(sum) "add %" #sum ", %" #sum ", %[addend]\n"
 #define FLUSH ""
 #endif
 #define CAN_FLUSH (sizeof(FLUSH) > 1)
 
 #define TEXT(number) #number
-#define REPEATED(count, instruction) ".rept " TEXT(count) "\n" instruction "\n.endr"
+#define REPEATED(count, instructions) ".rept " TEXT(count) "\n" instructions ".endr"
+#define ADD_TO_EACH ADD_TO(0) ADD_TO(1) ADD_TO(2) ADD_TO(3) ADD_TO(4) ADD_TO(5) ADD_TO(6) ADD_TO(7)
 
 enum order {
     DONE,
@@ -81,6 +84,17 @@ static double least(double best, double trial)
     return best && best < trial ? best : trial;
 }
 
+static int rising(const void *one, const void *other)
+{
+    return (*(const u64 *)one > *(const u64 *)other) - (*(const u64 *)one < *(const u64 *)other);
+}
+
+static u64 median(u64 *times, unsigned int count)
+{
+    qsort(times, count, sizeof(*times), rising);
+    return times[count / 2];
+}
+
 /* Each addition waits one cycle for the one before. Some cores would fold constants away. */
 static double clock_in_megahertz(void)
 {
@@ -92,10 +106,39 @@ static double clock_in_megahertz(void)
         u64 start = raw_clock();
 
         for (step = 0; step < CLOCK_STEPS; step++)
-            __asm__ volatile(REPEATED(ADDS_IN_A_STEP, ADD) : "+&r"(sum) : "r"(addend) : "cc");
+            __asm__ volatile(REPEATED(ADDS_IN_A_STEP, ADD_TO(0))
+                             : "+&r"(sum)
+                             : [addend] "r"(addend)
+                             : "cc");
         best = least(best, raw_clock() - start);
     }
     return best ? 1000.0 * CLOCK_STEPS * ADDS_IN_A_STEP / best : 0;
+}
+
+/*
+ * Additions that do not wait for each other fill the core, so they slow when its other thread
+ * works. One chain leaves room for that thread, and does not. The best trial would hide what is
+ * looked for.
+ */
+static double additions_in_a_microsecond(void)
+{
+    unsigned long sums[CHAINS] = {0}, addend = 1;
+    unsigned int trial, step;
+    u64 times[TRIALS], usual;
+
+    for (trial = 0; trial < TRIALS; trial++) {
+        u64 start = raw_clock();
+
+        for (step = 0; step < THROUGHPUT_STEPS; step++)
+            __asm__ volatile(REPEATED(ADDS_IN_A_STEP / CHAINS, ADD_TO_EACH)
+                             : "+&r"(sums[0]), "+&r"(sums[1]), "+&r"(sums[2]), "+&r"(sums[3]),
+                               "+&r"(sums[4]), "+&r"(sums[5]), "+&r"(sums[6]), "+&r"(sums[7])
+                             : [addend] "r"(addend)
+                             : "cc");
+        times[trial] = raw_clock() - start;
+    }
+    usual = median(times, TRIALS);
+    return usual ? 1000.0 * THROUGHPUT_STEPS * ADDS_IN_A_STEP / usual : 0;
 }
 
 static void **link_of(unsigned int number)
@@ -215,11 +258,6 @@ static void *partner(void *unused)
     return unused;
 }
 
-static int rising(const void *one, const void *other)
-{
-    return (*(const u64 *)one > *(const u64 *)other) - (*(const u64 *)one < *(const u64 *)other);
-}
-
 static bool print_handoff(void)
 {
     u64 times[HANDOFF_LINES];
@@ -233,8 +271,7 @@ static bool print_handoff(void)
             return false;
         times[i] = raw_clock() - start;
     }
-    qsort(times, HANDOFF_LINES, sizeof(*times), rising);
-    printf(",\"handoff\":%.1f", times[HANDOFF_LINES / 2] / (2.0 * ROUND_TRIPS));
+    printf(",\"handoff\":%.1f", median(times, HANDOFF_LINES) / (2.0 * ROUND_TRIPS));
     return await(&shared.order, DONE);
 }
 
@@ -310,6 +347,7 @@ static void *print_controls(void *argument)
     while (raw_clock() < until)
         continue;
     printf(",\"clock\":%.1f", clock_in_megahertz());
+    printf(",\"throughput\":%.1f", additions_in_a_microsecond());
     printf(",\"latency\":%.1f,\"partners\":[", memory_latency(asked->evict));
     while (next_partner(&asked->partners, &cpu, &shared.push)) {
         if (count++)

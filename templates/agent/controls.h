@@ -3,8 +3,9 @@
  *
  *     controls cpu=N line=BYTES evict=BYTES spin=NS [with=CPU:BYTES]...
  *
- * is answered with that CPU's "clock" in MHz and the memory's "latency" in ns. `evict` is how much
- * must be read to empty the caches, for an instruction set whose programs cannot flush a line.
+ * is answered with that CPU's "clock" in MHz, its "throughput" in MIPS and the memory's "latency"
+ * in ns. `evict` is how much must be read to empty the caches, for an instruction set whose
+ * programs cannot flush a line.
  * `spin` keeps the CPU busy first, so that a governor raises its clock.
  *
  * Each `with` adds an entry to "partners". "handoff" is the time in which a line passes from one

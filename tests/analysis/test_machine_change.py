@@ -71,6 +71,25 @@ def test_a_move_that_can_hide_no_regression_passes():
     assert outcome(before, reader(2, clock=2400).isel(stressors=[0]), "change") == (3, [MOVED])
 
 
+@pytest.mark.parametrize(
+    ("slowdown", "shared_rounds", "status"),
+    [(1.3, 0, 1), (1.3, 90, 3), (1.6, 42, 3), (3, 90, 1)],
+)
+def test_a_core_that_another_thread_shared_is_no_slower_program(slowdown, shared_rounds, status):
+    """The rounds in which the core was shared are slower by `slowdown`; all are, if it never was."""
+
+    def run(seed, slowdown, shared_rounds):
+        data = dataset({}, bandwidth=lambda: 90_000, drift=0.003, seed=seed, rounds=90)
+        order = data["round"] * 7 % 90
+        shared = order < shared_rounds
+        data["bandwidth"] = data["bandwidth"] / xr.where(shared | (not shared_rounds), slowdown, 1)
+        return in_state(data, throughput=xr.where(shared, 13_000, 21_000))
+
+    before, after = run(1, 1, 0), run(2, slowdown, shared_rounds)
+    assert outcome(before, after)[0] == status
+    assert outcome(before, after.drop_vars("control_throughput"))[0] == 1
+
+
 def test_a_ping_pong_follows_the_hand_off_even_within_its_tolerance():
     coords = {"observed_access": "ping-pong"}
     before, after = reader(1, coords=coords), reader(2, 1.3, 1.3, coords=coords, handoff=45 * 1.3)

@@ -21,6 +21,7 @@ def controls_that_read(machine: Callable[[], Mapping[str, float]] = dict) -> Abs
             return real(log, cpus, spin)
         now = {
             "clock": 3000,
+            "throughput": 12_000,
             "latency": 100,
             "handoff": 50,
             "nearby": 25,

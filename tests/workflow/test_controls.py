@@ -107,6 +107,12 @@ def test_a_machine_that_never_rests_gets_no_number_in_bounded_time_and_is_measur
     assert changing(lambda made: {}).made == 10
 
 
+def test_a_core_that_is_shared_at_times_is_recorded_and_costs_no_visit(changing):
+    done = changing(lambda made: {"throughput": 8000} if 3 <= made < 6 else {})
+    assert (done.made, bool((done.data["flags"] & UNSTEADY).any())) == (10, False)
+    assert set(np.unique(done.data["control_throughput"])) == {8000, 10_000, 12_000}
+
+
 def test_late_jobs_in_another_state_are_not_hidden_by_the_repeats(changing, monkeypatch):
     shaped = measure.record_of
     text = 'observed = { task = "queens", args = "sqcif", period = "200 ms" }\nsamples = 4\nrounds = 2\n'
@@ -134,6 +140,8 @@ def test_the_agent_measures_the_controls_of_this_machine(tmp_path):
     results = tmp_path / "results/c/host"
     data = dataset(results)
     assert 400 < data["control_clock"].median() < 7000
+    # Even a shared core adds more than once in two cycles, and eight chains allow no more than eight.
+    assert 0.5 < (data["control_throughput"] / data["control_clock"]).median() < 8.5
     assert 30 < data["control_latency"].median() < 1000
     assert 3 < data["control_handoff"].median() < 2000
     lines = map(json.loads, next(results.glob("runs/*.jsonl")).read_text().splitlines())
