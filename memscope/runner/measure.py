@@ -19,6 +19,7 @@ from memscope.results.samples import extraction_fault
 from memscope.runner.agent import Agent, AgentEndedError, Installation, KernelFaultError, VisitFailedError
 from memscope.runner.controls import ControlLog
 from memscope.runner.forecast import Forecast, mean_run_time
+from memscope.runner.last_chances import LastChances
 from memscope.runner.masking import Masking
 from memscope.runner.protocol import request
 from memscope.runner.readings import Rows
@@ -34,13 +35,6 @@ _MOST_SETBACKS = 7
 # A visit is made again, up to this many times in all, if more than that share of its samples is disturbed.
 _USUAL_ATTEMPTS = 3
 _MOST_DISTURBED = 0.5
-# Three short visits may all fall into one burst of other work, so a point's last chance is given more.
-_MOST_ATTEMPTS = 10
-_LAST_CHANCE_SECONDS = 2
-_PAUSE_SECONDS = 0.1
-# A slow pass needs a long quiet spell, and few of its attempts meet one. So those last chances together
-# may lengthen a run by this share.
-_SHARE_FOR_LAST_CHANCES = 0.25
 _REPEATING = "The machine changed during the run, so some visits are made again."
 
 
@@ -92,8 +86,7 @@ class Measurement:
         self._visits_left: Counter[int] = Counter()
         self._attempts: dict[Visit, list[PointRecord]] = {}
         """The disturbed ones of visits that are to be made again."""
-        self._first_disturbed: dict[Visit, float] = {}
-        self._began, self._last_chances_end = time.monotonic(), 0.0
+        self._last_chances = LastChances(watchers.stop)
         self._valid: set[tuple[int, int]] = set()
         """Points, each with a batch, that have a valid sample."""
         self._visiting: Visit | None = None
@@ -218,17 +211,11 @@ class Measurement:
             self._fail(visit, error, log=[], disturbed=True)
 
     def _deserves_another_attempt(self, visit: Visit, made: int) -> bool:
-        waited = time.monotonic() - self._first_disturbed.setdefault(visit, time.monotonic())
+        self._last_chances.note_disturbed(visit)
         if made < _USUAL_ATTEMPTS:
             return True
-        if self._visits_left[visit.point] > 1 or self._has_valid_samples(visit.point):
-            return False
-        now = time.monotonic()
-        self._last_chances_end = self._last_chances_end or now + _SHARE_FOR_LAST_CHANCES * (now - self._began)
-        if made < _MOST_ATTEMPTS and waited < _LAST_CHANCE_SECONDS:
-            self._watchers.stop.wait(_PAUSE_SECONDS)
-            return True
-        return now < self._last_chances_end
+        is_last = self._visits_left[visit.point] <= 1 and not self._has_valid_samples(visit.point)
+        return is_last and self._last_chances.grant(visit, made)
 
     def _repeat(self, visit: Visit) -> None:
         """At the end of its round: a disturbance has time to pass, and the rounds stay interleaved."""

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from memscope.runner import measure
+from memscope.runner import last_chances, measure
 from tests.campaign.user import dataset, one_figure, run, visits, written
 
 CAMPAIGN = f"""
@@ -33,7 +33,7 @@ def attempts(monkeypatch):
 
 
 def test_a_last_chance_may_take_a_share_of_the_runs_time(tmp_path, monkeypatch, attempts):
-    monkeypatch.setattr(measure, "_SHARE_FOR_LAST_CHANCES", 1000)
+    monkeypatch.setattr(last_chances, "_SHARE_FOR_LAST_CHANCES", 1000)
     monkeypatch.setitem(DISTURBED_ATTEMPTS, 16384, 15)
     assert run(written(tmp_path, CAMPAIGN), strict=True).status == 0
     assert (attempts[16384, 0], attempts[16384, 1]) == (3, 16)
@@ -42,7 +42,7 @@ def test_a_last_chance_may_take_a_share_of_the_runs_time(tmp_path, monkeypatch, 
 def test_a_disturbed_visit_is_made_again_and_a_point_that_stays_disturbed_fails(
     tmp_path, monkeypatch, attempts
 ):
-    monkeypatch.setattr(measure, "_SHARE_FOR_LAST_CHANCES", 0)
+    monkeypatch.setattr(last_chances, "_SHARE_FOR_LAST_CHANCES", 0)
     campaign, results = written(tmp_path, CAMPAIGN), tmp_path / "results/c/host"
     done = run(campaign, strict=True)
     assert done.status == 1
