@@ -174,7 +174,8 @@ def test_traced_interrupts_are_those_of_the_jobs_own_time(observed):
     counts = found["job_interrupts"]
     assert np.nansum(counts) <= interrupts_so_far() - before
     # A short job has the timer's interrupt that woke it, and a long one some ticks too.
-    assert np.nanmedian(counts) == 1 and np.nanmin(counts[found["response"] > 15 * MS]) >= 3
+    # Every tenth that ran is long. A job that is long by a hypervisor's stall gets no ticks.
+    assert np.nanmedian(counts) == 1 and counts[~np.isnan(counts)][9::10].min() >= 3
     assert 0 < np.nanmedian(found["job_interrupt_time"]) < np.median(found["response"]) / 2
 
 
