@@ -16,13 +16,14 @@ from memscope.inputs.document import Document
 from memscope.inputs.toml import parse_toml
 from memscope.inputs.units import fold
 from memscope.inputs.validation import Table, validate
-from memscope.inputs.values import shell_text
+from memscope.inputs.values import path_text
 
 SUITE, WITH_SUITE, SD_VBS = "suite", "with_suite", "sd-vbs"
 
 
 def _folder(value: object, info: ValidationInfo) -> Path:
-    folder = plain_path(Path(info.context or "") / os.path.expanduser(shell_text(value)))  # noqa: PTH111
+    written = os.path.expanduser(path_text(value, '"~/rt-bench"'))  # noqa: PTH111 (Path's own may raise)
+    folder = plain_path(Path(info.context or "") / written)
     if not is_only_redrawing() and not os.path.isdir(folder):  # noqa: PTH112 (false for too long a name)
         raise BadValueError(f"there is no folder {folder}", "A path starts at the campaign's folder.")
     return folder

@@ -83,7 +83,7 @@ def _curve(axes: Axes, outcome: Outcome) -> None:
     ranked = offers(profile)
     spent = [0, *accumulate(each.cost / unit.size for each in ranked), outcome.total / unit.size]
     saved = [0, *accumulate(100 * each.gain / profile.time for each in ranked)]
-    axes.plot(spent, [*saved, saved[-1]], label="the sum of the gains that were shown")
+    axes.plot(spent, [*saved, saved[-1]], label="the sum of the parts' own gains")
     if confirmation := outcome.confirmation:
         points = ((outcome.spent, confirmation.placed), (outcome.total, confirmation.everything))
         for number, (size, gain) in enumerate(each for each in points if not isnan(each[1].value)):
