@@ -13,7 +13,7 @@ from memscope.inputs.units import fold, format_size, format_time, rough_time
 from memscope.planner.plan import Coordinate, ExperimentPlan, Group, Plan, Position
 from memscope.planner.visits import total_time, unknown_runs
 from memscope.results.metric import judged_stat, main_variable, planned_samples
-from memscope.results.outline import outline_of
+from memscope.results.schema import Outline
 from memscope.workflow.planning import Planned
 
 _MOST_VALUES = 8
@@ -48,7 +48,7 @@ def plan_lines(name: str, planned: Planned) -> Iterator[str]:
             for dimension, values in experiment.dimensions.items()
         ]
         yield from columns(rows)
-        yield from map(printable, _criterion_lines(plan, experiment))
+        yield from map(printable, _criterion_lines(plan, experiment, planned.outlines[experiment.name]))
     needs = [f"{format_size(size)} of {pool}" for pool, size in plan.memory.items()]
     yield f"Points: {len(plan.points):,} (those with equal settings are measured once)"
     yield f"Memory: at most {', '.join(needs) or 'none'}"
@@ -61,13 +61,13 @@ def plan_lines(name: str, planned: Planned) -> Iterator[str]:
     yield f"Figures: {', '.join(figure.name for figure in planned.figures) or 'none'}"
 
 
-def _planned_stat(plan: Plan, experiment: ExperimentPlan, variable: str) -> str:
-    return judged_stat(outline_of(plan, experiment), variable, max(planned_samples(plan, experiment)))
+def _planned_stat(planned: Planned, experiment: ExperimentPlan, variable: str) -> str:
+    samples = max(planned_samples(planned.plan, experiment))
+    return judged_stat(planned.outlines[experiment.name], variable, samples)
 
 
-def _criterion_lines(plan: Plan, experiment: ExperimentPlan) -> Iterator[str]:
+def _criterion_lines(plan: Plan, experiment: ExperimentPlan, outline: Outline) -> Iterator[str]:
     """Nothing for an experiment without a deadline that keeps the defaults."""
-    outline = outline_of(plan, experiment)
     has_deadline, variable = DEADLINE_MET in outline.variables, main_variable(outline)
     if not (has_deadline or experiment.metric or experiment.stat):
         return
@@ -81,10 +81,12 @@ def _criterion_lines(plan: Plan, experiment: ExperimentPlan) -> Iterator[str]:
         yield f"  The {wanted} takes {samples_needed(wanted):,} samples; a point has {count}{lack}."
 
 
-def _claimed_stats(claim: Claim, plan: Plan) -> list[str]:
-    experiments = {fold(each.name): each for each in plan.experiments}
+def _claimed_stats(claim: Claim, planned: Planned) -> list[str]:
+    experiments = {fold(each.name): each for each in planned.plan.experiments}
     stats = (
-        claim.statistic_in(subject, lambda name, variable: _planned_stat(plan, experiments[name], variable))
+        claim.statistic_in(
+            subject, lambda name, variable: _planned_stat(planned, experiments[name], variable)
+        )
         for subject in claim.subjects(experiments)
     )
     return [
@@ -94,14 +96,13 @@ def _claimed_stats(claim: Claim, plan: Plan) -> list[str]:
 
 
 def claim_lines(claims: Sequence[Claim], planned: Planned) -> Iterator[str]:
-    plan = planned.plan
     if claims:
-        yield "Claims, which an emulator does not judge:" if plan.machine.emulated else "Claims:"
+        yield "Claims, which an emulator does not judge:" if planned.plan.machine.emulated else "Claims:"
     for claim, reason in zip(claims, planned.not_judged, strict=True):
         if reason:
             notes = [f"not judged: {reason}"]
         else:
-            notes = [f"by the {stat}" for stat in _claimed_stats(claim, plan)]
+            notes = [f"by the {stat}" for stat in _claimed_stats(claim, planned)]
             notes += [f"quoted from {claim.source}"] if claim.is_quotation else []
         words = "" if claim.title == claim.holds.text else f"{claim.title}: "
         yield printable(f"  {words}{claim.holds.text} ({'; '.join(notes)})")

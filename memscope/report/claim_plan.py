@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
-from pathlib import Path
 
 from memscope.analysis.shape import Shape
 from memscope.campaign.claim import Claim, experiment_of
@@ -18,7 +17,7 @@ from memscope.inputs.units import fold
 from memscope.planner.plan import Cell, ExperimentPlan, Plan
 from memscope.report.selecting import check_dimensions, check_one_case, check_selection, check_variable
 from memscope.results.outline import outline_of, variables_of
-from memscope.results.schema import INNER_DIMENSIONS, Coordinate
+from memscope.results.schema import INNER_DIMENSIONS, Coordinate, Outline
 
 _Values = Mapping[str, set[Coordinate]]
 """For each dimension that a term leaves free, the values at which it has a point."""
@@ -99,11 +98,17 @@ def _no_point() -> BadValueError:
     )
 
 
-def check_claims(campaign: Campaign, plan: Plan, platform: str, hardware: Sequence[str]) -> tuple[str, ...]:
+def check_claims(
+    campaign: Campaign, plan: Plan, outlines: Mapping[str, Outline], platform: str, hardware: Sequence[str]
+) -> tuple[str, ...]:
     """For each claim, why this plan cannot judge it; empty if it can. `hardware` has the machine's names."""
     if not campaign.claims:
         return ()
-    experiments = _experiments(plan, campaign.document.path.absolute().parent)
+    folder = campaign.document.path.absolute().parent
+    experiments = {
+        fold(each.name): _Experiment(plan, each, Shape.planned(outlines[each.name], folder))
+        for each in plan.experiments
+    }
     reasons = []
     for index, claim in enumerate(campaign.claims):
         needs_suite = claim.is_quotation and claim.is_about_sd_vbs and not has_a_suite(campaign.document)
@@ -116,13 +121,6 @@ def check_claims(campaign: Campaign, plan: Plan, platform: str, hardware: Sequen
             reason = f"the quoted number is for the {' or the '.join(claim.hardware)}"
         reasons.append(reason)
     return tuple(reasons)
-
-
-def _experiments(plan: Plan, folder: Path) -> dict[str, _Experiment]:
-    return {
-        fold(each.name): _Experiment(plan, each, Shape.planned(outline_of(plan, each), folder))
-        for each in plan.experiments
-    }
 
 
 def _obstacle(check: _Check, experiments: Mapping[str, _Experiment], *, names_only: bool) -> str:

@@ -96,6 +96,7 @@ class Job:
         if not options.offline:
             refuse_false_data(self.campaign, planned.plan, connected.verification)
         self.plan, self.figures, self.not_judged = planned.plan, planned.figures, planned.not_judged
+        self._outlines = planned.outlines
         self._plan_of = partial(make_plan, machine=machine, conditions=conditions, port=port, lookup=lookup)
         self.context = stored or connected.context
         self.experiments = {file_stem(experiment.name): experiment for experiment in self.plan.experiments}
@@ -112,7 +113,7 @@ class Job:
 
     def _add_finished_experiments(self) -> None:
         """Those that `--only` leaves out stay in the report, if they were measured in this same state."""
-        outlines = {each.name: outline_of(self.plan, each) for each in self.plan.experiments}
+        outlines = dict(self._outlines)
         for experiment in self.campaign.experiments:
             # It may be left out precisely because this machine cannot run it.
             with suppress(InputError):

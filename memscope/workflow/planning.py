@@ -1,6 +1,7 @@
 """A campaign resolved for one machine, figures, claims and all. It touches no file."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,7 @@ from memscope.report.claim_plan import check_claims
 from memscope.report.plan import FigurePlan, plan_figures
 from memscope.results.metric import check_metric
 from memscope.results.outline import check_extracts, outline_of
+from memscope.results.schema import Outline
 from memscope.runner.time_limit import TimeLimit
 
 _EXECUTORS = ("local", "slurm")
@@ -137,6 +139,8 @@ def _on_node(platform: Platform, node: str) -> Platform:
 @dataclass(frozen=True)
 class Planned:
     plan: Plan
+    outlines: Mapping[str, Outline]
+    """By the name of each experiment. Working one out takes a look at every point."""
     figures: tuple[FigurePlan, ...]
     not_judged: tuple[str, ...]
     """For each claim, why it is not judged on this machine; empty if it is."""
@@ -160,8 +164,9 @@ class Planned:
                 check_metric(plan, experiment)
         outlines = {experiment.name: outline_of(plan, experiment) for experiment in plan.experiments}
         left_out = [each.name for each in campaign.experiments if each.name not in outlines]
-        not_judged = check_claims(campaign, plan, platform.name, _hardware_names(platform, machine))
-        return cls(plan, plan_figures(campaign.figures, outlines, campaign.document, left_out), not_judged)
+        not_judged = check_claims(campaign, plan, outlines, platform.name, _hardware_names(platform, machine))
+        figures = plan_figures(campaign.figures, outlines, campaign.document, left_out)
+        return cls(plan, outlines, figures, not_judged)
 
 
 def _hardware_names(platform: Platform, machine: Machine) -> list[str]:
