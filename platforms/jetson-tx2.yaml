@@ -1,5 +1,5 @@
 # This descriptor has not met hardware.
-description: NVIDIA Jetson TX2
+description: NVIDIA Jetson TX2 Developer Kit
 arch: aarch64
 clocks: hold
 

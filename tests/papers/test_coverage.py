@@ -46,6 +46,7 @@ def test_each_quoted_number_names_its_hardware():
     ("model", "look_alike"),
     [
         ("NVIDIA Jetson Nano Developer Kit", "NVIDIA Jetson Orin Nano Developer Kit"),
+        ("NVIDIA Jetson TX2 Developer Kit", "NVIDIA Jetson TX2 NX Developer Kit"),
         ("NVIDIA Jetson AGX Xavier Developer Kit", "NVIDIA Jetson Xavier NX Developer Kit"),
         ("ARM Juno development board (r0)", "ARM Juno development board (r2)"),
         ("ARM Juno development board (r0)", "Arm Juno r0, r1 and r2"),
