@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from typing import Annotated
 
 from pydantic import Field
@@ -42,6 +43,7 @@ _PAGES = {
     "huge": c_member("MS_HUGE_PAGES"),
     "huge-if-there": c_member("MS_HUGE_IF_THERE"),
 }
+_LOOP_SETTINGS = itemgetter(*LoopSettings._fields)
 _OPTIONAL_KEYS = frozenset((*LoopSettings._fields, "budget", "time_every")) - {"access"}
 # These mean the same as leaving the key out.
 _NEUTRAL = {"streams": 1, "tune": False, "offset": 0, "shared": False}
@@ -142,8 +144,6 @@ def _check_keys(asked: Asked, access: Access) -> None:
 
 def _time_every(asked: Asked) -> int:
     given = asked.given
-    if "time_every" not in given:
-        return 0
     threads = len(asked.variant.seating.seats[OBSERVED])
     obstacles = {
         "only the observed activity is timed": asked.role != OBSERVED,
@@ -252,12 +252,14 @@ class AccessKind(ActivityKind):
         return any(isinstance(access, Access) and "partner" in access.takes for access in accesses)
 
     def resolve(self, draft: Draft, asked: Asked) -> Work:
-        settings = LoopSettings._make(asked.values[key] for key in LoopSettings._fields)
+        settings = LoopSettings._make(_LOOP_SETTINGS(asked.values))
         if settings.access.buffers:
             _check_keys(asked, settings.access)
             _check_sharing(asked)
         workload = draft.workloads.workload(settings, asked.variant.caches)
-        return Work(workload._replace(time_every=_time_every(asked)) if workload.size else workload)
+        if workload.size and asked.values["time_every"] is not None:
+            workload = workload._replace(time_every=_time_every(asked))
+        return Work(workload)
 
     def check_point(self, draft: Draft, case: Case, groups: Sequence[Group]) -> None:
         for group in groups:

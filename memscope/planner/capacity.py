@@ -1,7 +1,7 @@
 """How much memory a point takes, whether the pools have it, and which cache would hold it."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from memscope.build.loops.loop import Loop
@@ -43,7 +43,7 @@ class Capacity:
         self._loops, self._pools = workloads.loops, workloads.pools
         self._huge_page, self._scrub = workloads.huge_page, workloads.scrub_bytes
         self._most: dict[int, int] = {}
-        self._overfull = cache(self._find_overfull)
+        self._overfull, self._buffers = cache(self._find_overfull), cache(self._find_buffers)
 
     @property
     def most(self) -> dict[str, int]:
@@ -58,9 +58,9 @@ class Capacity:
         It looks at the greediest points, so the size that a refusal advises fits them all.
         """
         greediest: dict[int, Sequence[Group]] = {}
-        crowded = []
+        crowded, has_sieves = [], any(isinstance(pool, SievedPool) for pool in self._pools)
         for groups in points:
-            if self._crowded_pool(groups):
+            if has_sieves and self._crowded_pool(groups):
                 crowded.append(groups)
             for resource, amount in self._demand(groups).items():
                 if amount > self._most.get(resource, 0):
@@ -79,7 +79,7 @@ class Capacity:
         huge = sum(self._huge_pages(group) for group in groups if group.workload.pages == "huge")
         return demand | {_HUGE: huge, _ORDINARY: ordinary}
 
-    def _buffers(self, group: Group) -> dict[int, int]:
+    def _find_buffers(self, group: Group) -> Mapping[int, int]:
         """Bytes of each pool, rounded as the ports round them."""
         workload, page, copies = group.workload, self._machine.page_size, len(group.cpus)
         loop, on_base_pages = self._loops[workload.loop], workload.pages == "base"

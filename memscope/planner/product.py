@@ -37,7 +37,11 @@ class Product:
         self._draft, self._layout, self._variant, self._points = draft, layout, variant, points
         self._case, self._settings = variant.case, variant.case.settings
         self._written = {role: list(self._combinations(role)) for role in ("", *layout.roles)}
+        self._kinds = {role: kind_of(activity) for role, activity in self._settings.roles.items()}
+        # The points of a sweep have most of these in common.
         self._event_sets = cache(lambda *asked: draft.counting.sets_of_role(variant, *asked))
+        self._works: dict[tuple[object, ...], Work | None] = {}
+        self._group, self._idle_group = cache(self._new_group), cache(self._new_idle_group)
 
     def cells(self) -> Iterator[Cell]:
         positions = self._layout.positions
@@ -45,14 +49,15 @@ class Product:
         # The layout keeps each role's dimensions together, and in this order.
         other_roles = [role for role in self._layout.roles if role != OBSERVED]
         timings = [(position, self._timing(values)) for position, values in self._written[""]]
+        counts = [(count, positions[STRESSORS][count]) for count in self._variant.stressors]
         for observed in self._choices(OBSERVED, None):
             for others in product(*(self._choices(role, observed.values) for role in other_roles)):
-                of_roles = tuple(place for choice in (observed, *others) for place in choice.position)
-                for stressors in self._variant.stressors:
+                of_roles = [place for choice in (observed, *others) for place in choice.position]
+                for stressors, of_stressors in counts:
                     groups = self._groups(observed, others, stressors)
                     isolations = self._isolations((observed, *others), groups)
                     for of_timing, timing in timings:
-                        position = (*case, *of_roles, *of_timing, positions[STRESSORS][stressors])
+                        position = (*case, *of_roles, *of_timing, of_stressors)
                         point = self._number(Point(groups, timing, isolations))
                         yield Cell(position, point, self._interpretation(observed, timing))
 
@@ -89,11 +94,20 @@ class Product:
             raise blamed(fault, self._case, role) from None
 
     def _work(self, role: str, values: Values) -> Work | None:
+        """Each choice of the observed activity comes once, and the others come again for each of those."""
+        if role == OBSERVED:
+            return self._new_work(role, values)
+        key = (role, *values.values())
+        if key not in self._works:
+            self._works[key] = self._new_work(role, values)
+        return self._works[key]
+
+    def _new_work(self, role: str, values: Values) -> Work | None:
         activity = self._settings.roles.get(role)
         if activity is None:
             return None
         # One that is switched off is resolved too, so that a mistake in it is refused.
-        work = kind_of(activity).resolve(self._draft, Asked(role, activity, values, self._variant))
+        work = self._kinds[role].resolve(self._draft, Asked(role, activity, values, self._variant))
         for mechanism in self._settings.mechanisms:
             work = mechanism.adjust(self._draft, work, values)
         return work if values["on"] else None
@@ -125,15 +139,20 @@ class Product:
             working.append((PARTNER, work))
         working += [(other.role, other.work) for other in others if other.work and seats[other.role]]
         groups = [self._group(role, seats[role], each) for role, each in working]
-        if idle := self._draft.cpu_map.spinners([cpu for role, _ in working for cpu in seats[role]]):
-            groups.append(self._group(IDLE, idle, Work(self._draft.workloads.idle)))
-        return tuple(groups)
+        return (*groups, *self._idle_group(*[seats[role] for role, _ in working]))
 
-    def _group(self, role: str, cpus: _Cpus, work: Work) -> int:
+    def _new_idle_group(self, *busy: _Cpus) -> tuple[int, ...]:
+        """Empty if no CPU is left to spin."""
+        idle = self._draft.cpu_map.spinners([cpu for cpus in busy for cpu in cpus])
+        return (self._group(IDLE, idle, Work(self._draft.workloads.idle)),) if idle else ()
+
+    def _new_group(self, role: str, cpus: _Cpus, work: Work) -> int:
         event_sets = self._event_sets(role, cpus, work.program is not None)
         return self._draft.group_number(Group(role, cpus, work.workload, event_sets, work.program))
 
     def _isolations(self, choices: Sequence[_Choice], numbers: Sequence[int]) -> tuple[Isolation, ...]:
+        if not self._settings.mechanisms:
+            return ()
         values = {choice.role: choice.values for choice in choices}
         groups = [self._draft.groups[number] for number in numbers]
         planned = (each.plan(self._draft, self._case, values, groups) for each in self._settings.mechanisms)

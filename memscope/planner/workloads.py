@@ -120,8 +120,10 @@ class Workloads:
         window = 0 if settings.window is None else _window(loop, settings.window, steps)
         candidates = tuple(self._candidates(request, settings, caches)) if settings.tune else ()
         warmup = self._warmup(loop, steps, caches)
-        work = Workload(index, pool, to_pool, size, mapping, pages, window, warmup, 0, candidates)
-        return work._replace(offset=request.offset, shared=settings.shared or False)
+        offset, shared = request.offset, settings.shared or False
+        return Workload(
+            index, pool, to_pool, size, mapping, pages, window, warmup, 0, candidates, 0, offset, shared
+        )
 
     def _warmup(self, loop: Loop, steps: int, caches: Mapping[str, int]) -> int:
         # Twice the last cache, in steps that each touch no more than a line.

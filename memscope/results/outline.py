@@ -1,8 +1,11 @@
 """An experiment's dataset as far as its plan determines it."""
 
+from collections.abc import Hashable, Iterable
+from functools import cache
+
 from memscope.activities.kind import ActivityKind
 from memscope.errors import BadValueError
-from memscope.planner.plan import ExperimentPlan, Interpretation, Plan
+from memscope.planner.plan import Cell, ExperimentPlan, Interpretation, Plan
 from memscope.results.samples import OF_ANY_KIND, is_own_variable, own_variables
 from memscope.results.schema import INNER_DIMENSIONS, OF_A_POINT, Outline
 from memscope.results.variables import BANDWIDTH, LATENCY, PlannedPoint, Reader, Variable
@@ -13,14 +16,26 @@ def mechanisms_readers(plan: Plan, experiment: ExperimentPlan) -> list[Reader]:
     return [reader for mechanism, own in isolations.items() for reader in mechanism.readers(own)]
 
 
+def _unlike_points(plan: Plan, experiment: ExperimentPlan) -> Iterable[PlannedPoint]:
+    """One of each set of points that differ only in their buffers, on which no variable depends."""
+
+    @cache
+    def without_buffers(number: int) -> Hashable:
+        role, cpus, workload, event_sets, program = plan.groups[number]
+        return role, cpus, workload.loop, workload.time_every, event_sets, program
+
+    unlike: dict[Hashable, Cell] = {}
+    for cell in experiment.cells:
+        groups, timing, _ = plan.points[cell.point]
+        unlike.setdefault((*map(without_buffers, groups), timing, cell.interpretation), cell)
+    return (PlannedPoint(plan, plan.points[cell.point], cell.interpretation) for cell in unlike.values())
+
+
 def variables_of(plan: Plan, experiment: ExperimentPlan) -> dict[str, Variable]:
     """Those that some point will have: memscope's own in their order, then figures, then mechanisms'."""
     alike: dict[tuple[ActivityKind, Interpretation], list[PlannedPoint]] = {}
-    for point, interpretation in dict.fromkeys(
-        (cell.point, cell.interpretation) for cell in experiment.cells
-    ):
-        planned = PlannedPoint(plan, plan.points[point], interpretation)
-        alike.setdefault((planned.observed.kind, interpretation), []).append(planned)
+    for planned in _unlike_points(plan, experiment):
+        alike.setdefault((planned.observed.kind, planned.interpretation), []).append(planned)
     found: dict[str, Variable] = {}
     for (kind, interpretation), points in alike.items():
         for variable, _, is_present in (*OF_ANY_KIND, *kind.readers(interpretation)):

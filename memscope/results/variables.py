@@ -97,7 +97,7 @@ class Reader(NamedTuple):
     variable: Variable
     value: Callable[[Observation], Value]
     when: Callable[[PlannedPoint], bool]
-    """Whether a point will have it."""
+    """Whether a point will have it. That may depend on its loops, but not on their buffers or budgets."""
 
 
 # Those that several kinds of activity have, in the order of a dataset. Any other stands beside its reader.
