@@ -1,9 +1,11 @@
 """Tuned loops against likwid-bench's best kernel of each kind, and against the best one written by hand."""
 
+import os
 import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
@@ -122,6 +124,20 @@ def _mean_in_dram(against_likwid: Sequence[Row], against_the_hand: Sequence[Row]
     return row if has_room else replace(row, excuse="no loop by hand is faster")
 
 
+@contextmanager
+def _on_one_cpu() -> Iterator[None]:
+    """The other CPUs then sleep beside memscope, as they do beside its peers.
+
+    Otherwise they would spin, which slows any loop by some percent where they share its core or its power.
+    """
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def rows(folder: Path, pairs: int) -> Iterator[Row]:
     shutil.copy(shipped("templates").parent / "docs/examples/stream-copy.loop.j2", folder)
     points = {
@@ -131,7 +147,7 @@ def rows(folder: Path, pairs: int) -> Iterator[Row]:
     }
     times: list[float] = []
     found: dict[tuple[Kind, int], list[Row]] = {}
-    with rigged(folder, campaign_text(points, ONE_SAMPLE)) as rig:
+    with _on_one_cpu(), rigged(folder, campaign_text(points, ONE_SAMPLE)) as rig:
         by_hand = peer_program("by_hand", folder, rig.cpu)
         for kind in _KINDS:
             for size in SIZES if (kernels := _kernels(rig, kind)) else ():
