@@ -169,7 +169,8 @@ def test_traced_interrupts_are_those_of_the_jobs_own_time(observed):
     if os.geteuid() or converse(task(LATE), "--jobs", 1, "--trace-interrupts", "-b", "", 0, **observed)[0]:
         pytest.skip("interrupts cannot be traced here")
     before = interrupts_so_far()
-    words = ("--trace-interrupts", "--jobs", 20, "--period-ns", 30 * MS, "-b", "work", 22 * MS)
+    # This period drifts against the kernel's tick. At 30 ms, every other job may meet a tick of 4 ms.
+    words = ("--trace-interrupts", "--jobs", 20, "--period-ns", 30_370_000, "-b", "work", 22 * MS)
     found = causes(observed, *words)
     counts = found["job_interrupts"]
     assert np.nansum(counts) <= interrupts_so_far() - before
