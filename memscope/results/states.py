@@ -66,11 +66,25 @@ def lacking(state: State, attempts: Attempts) -> list[Visit]:
     return [visit for visit, own in attempts.items() if not any(is_in(state, around) for around in own)]
 
 
-def suffices(lack: Sequence[Visit], attempts: Attempts) -> bool:
-    """Whether each point keeps more than half of its visits."""
+def indispensable(lack: Sequence[Visit], attempts: Attempts) -> list[Visit]:
+    """The fewest of `lack` that give each point more than half of its visits.
+
+    They are of the earliest rounds, so that points get the same rounds and can be paired.
+    """
     wanted = Counter((visit.point, visit.batch) for visit in attempts)
     lost = Counter((visit.point, visit.batch) for visit in lack)
-    return all(2 * count < wanted[point] for point, count in lost.items())
+    chosen = []
+    for visit in sorted(lack, key=lambda each: each.round):
+        point = visit.point, visit.batch
+        if 2 * lost[point] >= wanted[point]:
+            lost[point] -= 1
+            chosen.append(visit)
+    return chosen
+
+
+def suffices(lack: Sequence[Visit], attempts: Attempts) -> bool:
+    """Whether each point keeps more than half of its visits."""
+    return not indispensable(lack, attempts)
 
 
 def chosen_state(attempts: Attempts) -> State:

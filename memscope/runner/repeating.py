@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from memscope.planner.plan import Plan
 from memscope.planner.visits import Visit, schedule
@@ -12,6 +12,7 @@ from memscope.results.states import (
     Around,
     State,
     chosen_state,
+    indispensable,
     is_published,
     lacking,
     measurements_in,
@@ -36,10 +37,12 @@ class Repeating:
         controls: ControlLog,
         stop: threading.Event,
         limit: TimeLimit | None = None,
+        filling: float = 1,
     ) -> None:
+        """After the share `filling` of the time for repeats, only those are made that a majority needs."""
         self._plan, self._earlier, self._controls, self._stop = plan, earlier, controls, stop
         self._made: dict[Visit, list[int]] = {}
-        self._began, self._limit = time.monotonic(), limit
+        self._began, self._limit, self._filling = time.monotonic(), limit, filling
 
     def may_begin(self, visit: Visit) -> bool:
         """False once the time is up. Under a limit, a visit first waits for the published state."""
@@ -69,29 +72,37 @@ class Repeating:
         """To be read once the planned visits are made, and each time that the last repeat is."""
         allowed = max(_LEAST_SECONDS, time.monotonic() - self._began)
         end, waited, announced = time.monotonic() + allowed, 0.0, False
+        filling_end = time.monotonic() + self._filling * allowed
         if self._limit:
             end = min(end, self._limit.last_start(self._began))
         while not self._plan.machine.emulated and time.monotonic() < end:
             self._controls.close()
             attempts = self._attempts(failed)
             best = chosen_state(attempts)
-            if not (lack := lacking(best, attempts)):
+            lack, fills = lacking(best, attempts), time.monotonic() < filling_end
+            keeps_best = is_published(best) and suffices(lack, attempts)
+            if not lack or (keeps_best and not fills):
                 return
             if not announced:
                 announce()
                 announced = True
-            keeps_best = is_published(best) and suffices(lack, attempts)
             others = [] if keeps_best else states_among(measurements_in(attempts))
             present = next((state for state in (best, *others) if self._is_present(state)), None)
-            if present is not None and (wanted := lacking(present, attempts)):
-                for visit in schedule(self._plan, wanted):
-                    if time.monotonic() > end or not self._is_present(present):
-                        break
-                    yield visit
-            elif present is not None or (keeps_best and waited > _WAITING * allowed):
-                return
-            else:
+            if present is None:
+                if keeps_best and waited > _WAITING * allowed:
+                    return
                 waited += self._wait()
+                continue
+            missing = lacking(present, attempts)
+            if not (wanted := missing if fills else indispensable(missing, attempts)):
+                return
+            yield from self._while_present(present, wanted, min(end, filling_end) if fills else end)
+
+    def _while_present(self, state: State, wanted: Sequence[Visit], end: float) -> Iterator[Visit]:
+        for visit in schedule(self._plan, wanted):
+            if time.monotonic() > end or not self._is_present(state):
+                return
+            yield visit
 
     def _is_present(self, state: State) -> bool:
         return not moved(state, self._controls.last)

@@ -85,6 +85,25 @@ def test_a_machine_that_leaves_its_published_state_for_good_is_measured_whole_in
     assert (redrawn.made, redrawn.said) == (0, done.said)
 
 
+@pytest.mark.parametrize(
+    ("state", "made", "left_out"),
+    [
+        # Rounds 0, 3 and 4 are whole in the first state.
+        (lambda made: APART if 3 <= made < 6 else {}, 10, 8),
+        # The second state has rounds 2, 3 and 4, but for the visit that began in the first.
+        (lambda made: {"clock": 1500} if made >= 5 else {}, 11, 8),
+    ],
+)
+def test_with_no_time_for_filling_in_only_a_majority_of_rounds_is_made_whole(
+    changing, monkeypatch, state, made, left_out
+):
+    monkeypatch.setattr(measure, "Repeating", lambda *given: repeating.Repeating(*given[:-1], filling=0))
+    done = changing(state)
+    assert done.made == made
+    assert "2.50× (2.50–2.50)" in done.said
+    assert f"{left_out} of 20 samples are of another state, and are left out." in done.said
+
+
 def test_rounds_that_cannot_be_made_again_are_flagged_and_left_out(changing):
     done = changing(lambda made: APART if made >= 9 else {})
     assert done.made == 10

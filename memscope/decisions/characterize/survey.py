@@ -1,7 +1,7 @@
 """From a platform to its profile, in three campaigns."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import xarray as xr
@@ -52,6 +52,9 @@ from memscope.results.schema import FLAGS
 from memscope.targets.survey import shell_of
 from memscope.version import __version__
 from memscope.workflow.chain import CampaignChain, campaign_text
+
+# Where the clock keeps changing, filling in every round would double the time of each campaign.
+_FILLING = 0.2
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ def published_line(machine: Machine) -> int | None:
 
 
 def characterize(chain: CampaignChain, pool_names: Sequence[str], cluster_names: Sequence[str]) -> Survey:
-    machine = chain.machine
+    machine, chain.options = chain.machine, replace(chain.options, filling=_FILLING)
     every = CpuMap(machine).clusters
     clusters = {name: every[name] for name in chosen("cluster", cluster_names, every) or every}
     pools, known_line = distinct_pools(chain, pool_names), published_line(machine)
