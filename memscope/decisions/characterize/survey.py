@@ -53,8 +53,9 @@ from memscope.targets.survey import shell_of
 from memscope.version import __version__
 from memscope.workflow.chain import CampaignChain, campaign_text
 
-# Where the clock keeps changing, filling in every round would double the time of each campaign.
-_FILLING = 0.2
+# Where the clock keeps changing, filling in every round would double the time of each campaign. The
+# sweeps only find sizes, and need none of it; more rounds make the pools' intervals narrower.
+_FILLING_OF_POOLS = 0.2
 
 
 @dataclass(frozen=True)
@@ -107,13 +108,14 @@ def published_line(machine: Machine) -> int | None:
 
 
 def characterize(chain: CampaignChain, pool_names: Sequence[str], cluster_names: Sequence[str]) -> Survey:
-    machine, chain.options = chain.machine, replace(chain.options, filling=_FILLING)
+    machine = chain.machine
     every = CpuMap(machine).clusters
     clusters = {name: every[name] for name in chosen("cluster", cluster_names, every) or every}
     pools, known_line = distinct_pools(chain, pool_names), published_line(machine)
     cpus = {name: members[0] for name, members in clusters.items()}
     if not known_line:
         chain.assume_cache(1, line=ASSUMED_LINE)
+    chain.options = replace(chain.options, filling=0)
     sweeps = _sweep(chain, cpus, known_line)
     found = sweeps.found
     warnings = [text for each in found.items() for text in _doubts(*each, known_line) if not machine.emulated]
@@ -140,6 +142,7 @@ def characterize(chain: CampaignChain, pool_names: Sequence[str], cluster_names:
     }
     experiments |= peak_experiments(chain, cpus, observed, pools, cache)
     text = campaign_text({"title": "Pools", "experiment": experiments})
+    chain.options = replace(chain.options, filling=_FILLING_OF_POOLS)
     datasets = measure_steadily(chain, "pools", text, sweeps.states.values()).datasets
     states = {name: state_of(*(datasets[f"{name} {pool}"] for pool in observed)) for name in cpus}
     swept_in = {name: each for name, each in sweeps.states.items() if change_between(each, states[name])}
