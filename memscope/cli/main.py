@@ -8,6 +8,7 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from itertools import takewhile, zip_longest
 from typing import Any
 
 from cyclopts import App, CycloptsError, Group, Parameter
@@ -102,6 +103,15 @@ def _with_the_command_as_one(arguments: Sequence[str]) -> Sequence[str]:
     return [*arguments[:end], *([f"--command={command}"] if command else [])]
 
 
+def _refuse_empty_values(arguments: Sequence[str]) -> None:
+    """An unset variable of the shell leaves one, which must not pass for the default or for this folder."""
+    ours = list(takewhile("--".__ne__, arguments))
+    for word, following in zip_longest(ours, ours[1:]):
+        option, equals, value = word.partition("=")
+        if option.startswith("--") and option != "--label" and (value if equals else following) == "":
+            raise InputError(f"{option} has an empty value", "Give it a value, or leave it out.")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Python would otherwise search all objects for garbage once more, just before the process ends.
@@ -111,6 +121,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
+        _refuse_empty_values(arguments)
         status: int | None = app(_with_the_command_as_one(arguments), print_error=False, exit_on_error=False)
         sys.stdout.flush()
     except CycloptsError as error:
@@ -129,6 +140,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            print(InputError(f"{error.filename}: {error.strerror}", "Use a shorter name."), file=sys.stderr)
+            return InputError.exit_status
         where = f"{error.filename}: " if error.filename else ""
         # HDF5 puts a page of its own details into strerror.
         cause = os.strerror(error.errno) if error.errno in _NO_ROOM else error.strerror or error

@@ -46,6 +46,10 @@ def test_help_keeps_its_text_as_text():
         ("compare a b host", 'has no use for "host"\nQuote a value'),
         ("campaign run", "memscope campaign run needs FILE"),
         ("characterize --check", "--check needs a value"),
+        ("campaign run fig14 --suite=", "--suite has an empty value"),
+        ("campaign run fig4 --results ''", "--results has an empty value"),
+        ("explain --time '' -- sh", "--time has an empty value"),
+        (f"campaign run fig4 --results {'r' * 300}", "Use a shorter name."),
         ("campaign run fig44", 'Did you mean "fig4"?'),
         (
             "explain --beside sort --cure sh -c 'a b'",
