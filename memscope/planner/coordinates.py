@@ -1,6 +1,6 @@
 """Lays the variants of an experiment out as the dimensions and coordinates of one dataset."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from math import prod
 
@@ -18,8 +18,8 @@ def coordinate_name(setting: RoleKey) -> str:
     return RoleAndKey(*setting).name
 
 
-def _label(setting: RoleKey, value: object) -> Coordinate:
-    return RoleAndKey(*setting).declared.coordinate(value)
+def _labeller(setting: RoleKey) -> Callable[[object], Coordinate]:
+    return RoleAndKey(*setting).declared.coordinate
 
 
 def _uniform(labels: Sequence[Coordinate]) -> tuple[Coordinate, ...]:
@@ -78,7 +78,7 @@ class Layout:
 
     def dimensions(self) -> dict[str, tuple[Coordinate, ...]]:
         return {
-            coordinate_name(setting): _uniform([_label(setting, value) for value in positions])
+            coordinate_name(setting): _uniform(list(map(_labeller(setting), positions)))
             for setting, positions in self.positions.items()
         }
 
@@ -89,7 +89,7 @@ class Layout:
     def _labels(self) -> Iterator[tuple[RoleKey, list[Coordinate | None]]]:
         for setting in self._others:
             values = [variant.values.get(setting) for variant in self._variants]
-            yield setting, [_label(setting, each[0]) if each else None for each in values]
+            yield setting, [_labeller(setting)(each[0]) if each else None for each in values]
 
     def constants(self) -> dict[str, Coordinate]:
         return {

@@ -119,10 +119,19 @@ class Workloads:
         steps = _steps(loop, size)
         window = 0 if settings.window is None else _window(loop, settings.window, steps)
         candidates = tuple(self._candidates(request, settings, caches)) if settings.tune else ()
-        warmup = self._warmup(loop, steps, caches)
-        offset, shared = request.offset, settings.shared or False
         return Workload(
-            index, pool, to_pool, size, mapping, pages, window, warmup, 0, candidates, 0, offset, shared
+            index,
+            pool,
+            to_pool,
+            size,
+            mapping,
+            pages,
+            window,
+            warmup=self._warmup(loop, steps, caches),
+            budget=0,
+            candidates=candidates,
+            offset=request.offset,
+            shared=settings.shared or False,
         )
 
     def _warmup(self, loop: Loop, steps: int, caches: Mapping[str, int]) -> int:

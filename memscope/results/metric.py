@@ -7,7 +7,7 @@ from memscope.campaign.experiment import TIMES_OF_A_JOB
 from memscope.campaign.statistic import MISSES, WITH_A_DEADLINE, can_state
 from memscope.errors import BadValueError, suggest
 from memscope.planner.plan import ExperimentPlan, Plan
-from memscope.results.outline import variables_of
+from memscope.results.outline import unlike_cells, variables_of
 from memscope.results.samples import is_own_variable
 from memscope.results.schema import Outline
 from memscope.results.variables import SHARED, Variable
@@ -26,8 +26,8 @@ def _direction(variable: Variable) -> str:
 
 
 def _at_every_point(plan: Plan, experiment: ExperimentPlan, name: str) -> bool:
-    unlike = {(plan.points[cell.point].groups[0], cell.interpretation): cell for cell in experiment.cells}
-    return all(name in variables_of(plan, replace(experiment, cells=(cell,))) for cell in unlike.values())
+    alone = (replace(experiment, cells=(cell,)) for cell in unlike_cells(plan, experiment))
+    return all(name in variables_of(plan, each) for each in alone)
 
 
 def check_metric(plan: Plan, experiment: ExperimentPlan) -> None:

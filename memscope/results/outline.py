@@ -16,7 +16,7 @@ def mechanisms_readers(plan: Plan, experiment: ExperimentPlan) -> list[Reader]:
     return [reader for mechanism, own in isolations.items() for reader in mechanism.readers(own)]
 
 
-def _unlike_points(plan: Plan, experiment: ExperimentPlan) -> Iterable[PlannedPoint]:
+def unlike_cells(plan: Plan, experiment: ExperimentPlan) -> Iterable[Cell]:
     """One of each set of points that differ only in their buffers, on which no variable depends."""
 
     @cache
@@ -28,13 +28,14 @@ def _unlike_points(plan: Plan, experiment: ExperimentPlan) -> Iterable[PlannedPo
     for cell in experiment.cells:
         groups, timing, _ = plan.points[cell.point]
         unlike.setdefault((*map(without_buffers, groups), timing, cell.interpretation), cell)
-    return (PlannedPoint(plan, plan.points[cell.point], cell.interpretation) for cell in unlike.values())
+    return unlike.values()
 
 
 def variables_of(plan: Plan, experiment: ExperimentPlan) -> dict[str, Variable]:
     """Those that some point will have: memscope's own in their order, then figures, then mechanisms'."""
     alike: dict[tuple[ActivityKind, Interpretation], list[PlannedPoint]] = {}
-    for planned in _unlike_points(plan, experiment):
+    for cell in unlike_cells(plan, experiment):
+        planned = PlannedPoint(plan, plan.points[cell.point], cell.interpretation)
         alike.setdefault((planned.observed.kind, planned.interpretation), []).append(planned)
     found: dict[str, Variable] = {}
     for (kind, interpretation), points in alike.items():
