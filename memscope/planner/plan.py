@@ -298,6 +298,4 @@ class Plan:
 
     def batches(self, point: Point) -> int:
         """Visits that a round of this point takes: more than one if its events outnumber the counters."""
-        if not self.tables.event_sets:
-            return 1
         return max(self.groups[number].batches for number in point.groups)

@@ -69,6 +69,8 @@ class Workloads:
         self.pools: list[Pool] = [pools.named("ram")]
         self.loop_index = cache(self._loop_index)
         self.pool_index = cache(self._place)
+        # The points of a sweep over sizes all ask for the same loop.
+        self._shared_request = cache(LoopRequest)
         self._scrub = scrub_loop(machine, port, self.line)
         largest = max((each.size or _UNKNOWN_CACHE for each in machine.caches), default=_UNKNOWN_CACHE)
         self.scrub_bytes = 0 if self._scrub else 2 * largest
@@ -105,7 +107,7 @@ class Workloads:
         """Without a budget, which is a mechanism's to set."""
         if not settings.access.buffers:
             return self.idle
-        request = _request(settings)
+        request = self._request(settings)
         index = self.loop_index(request)
         loop, mapping, size = self.loops[index], settings.mapping, settings.size
         pool = to_pool = self.pool_index(settings.pool, mapping, "pool")
@@ -132,6 +134,22 @@ class Workloads:
             candidates=candidates,
             offset=request.offset,
             shared=settings.shared or False,
+        )
+
+    def _request(self, settings: LoopSettings) -> LoopRequest:
+        stride = settings.stride
+        return self._shared_request(
+            access=settings.access,
+            width=settings.width,
+            stride=stride if isinstance(stride, int) else None,
+            stride_widths=stride.factor if isinstance(stride, Widths) else None,
+            order=settings.order,
+            chains=settings.chains,
+            delay=settings.delay,
+            reads=settings.reads,
+            mapping=settings.mapping,
+            streams=settings.streams or 1,
+            offset=settings.offset or 0,
         )
 
     def _warmup(self, loop: Loop, steps: int, caches: Mapping[str, int]) -> int:
@@ -248,23 +266,6 @@ class Workloads:
 def _release(machine: Machine) -> tuple[int, ...]:
     assert machine.kernel
     return tuple(int(number) for number in re.findall(r"[0-9]+", machine.kernel.release)[:2])
-
-
-def _request(settings: LoopSettings) -> LoopRequest:
-    stride = settings.stride
-    return LoopRequest(
-        access=settings.access,
-        width=settings.width,
-        stride=stride if isinstance(stride, int) else None,
-        stride_widths=stride.factor if isinstance(stride, Widths) else None,
-        order=settings.order,
-        chains=settings.chains,
-        delay=settings.delay,
-        reads=settings.reads,
-        mapping=settings.mapping,
-        streams=settings.streams or 1,
-        offset=settings.offset or 0,
-    )
 
 
 def _further_words(request: LoopRequest) -> str:
