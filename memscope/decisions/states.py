@@ -19,6 +19,7 @@ from memscope.analysis.source import Source
 from memscope.analysis.states import Move, is_published
 from memscope.decisions.profile import Profile, State
 from memscope.decisions.readings import unsteady_points
+from memscope.runner.time_limit import TimeLimit
 from memscope.workflow.chain import CampaignChain, Measured
 
 _FIELDS = {
@@ -119,17 +120,18 @@ def measure_steadily(
     *,
     report: bool = False,
     quiet: bool = False,
+    limit: TimeLimit | None = None,
 ) -> Measured:
     """Measures a campaign, and once more if the machine's state spoiled it. The second result stands.
 
     `earlier` are the states of the measurements that it belongs with.
     """
-    measured = chain.measure(name, text, report=report, quiet=quiet)
+    measured = chain.measure(name, text, report=report, quiet=quiet, limit=limit)
     if not (reason := why_measure_again(measured.datasets.values(), earlier)):
         return measured
     chain.display.say(f'{reason} Measuring "{name}" once more.')
     options, chain.options = chain.options, replace(chain.options, fresh=True)
     try:
-        return chain.measure(name, text, report=report, quiet=quiet)
+        return chain.measure(name, text, report=report, quiet=quiet, limit=limit)
     finally:
         chain.options = options

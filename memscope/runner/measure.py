@@ -71,7 +71,6 @@ class Measurement:
         records: RecordWriter,
         watchers: Watchers,
         limit: TimeLimit | None = None,
-        filling: float = 1,
     ) -> None:
         """`earlier` has, for each point, the records that this run adds to."""
         self._plan, self._earlier, self._installation = plan, earlier, installation
@@ -93,7 +92,7 @@ class Measurement:
         self._visiting: Visit | None = None
         self._forecast: Forecast
         self._controls = ControlLog(plan, records)
-        self._repeating = Repeating(plan, earlier, self._controls, watchers.stop, limit, filling)
+        self._repeating = Repeating(plan, earlier, self._controls, watchers.stop, limit)
         self._repeats = self._repeating.visits(self._failed, lambda: watchers.say(_REPEATING))
 
     def run(self, visits: Sequence[Visit]) -> None:

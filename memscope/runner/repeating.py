@@ -37,12 +37,10 @@ class Repeating:
         controls: ControlLog,
         stop: threading.Event,
         limit: TimeLimit | None = None,
-        filling: float = 1,
     ) -> None:
-        """After the share `filling` of the time for repeats, only those are made that a majority needs."""
         self._plan, self._earlier, self._controls, self._stop = plan, earlier, controls, stop
         self._made: dict[Visit, list[int]] = {}
-        self._began, self._limit, self._filling = time.monotonic(), limit, filling
+        self._began, self._limit = time.monotonic(), limit
 
     def may_begin(self, visit: Visit) -> bool:
         """False once the time is up. Under a limit, a visit first waits for the published state."""
@@ -71,10 +69,9 @@ class Repeating:
     def visits(self, failed: Collection[int], announce: Callable[[], None]) -> Iterator[Visit]:
         """To be read once the planned visits are made, and each time that the last repeat is."""
         allowed = max(_LEAST_SECONDS, time.monotonic() - self._began)
-        end, waited, announced = time.monotonic() + allowed, 0.0, False
-        filling_end = time.monotonic() + self._filling * allowed
-        if self._limit:
-            end = min(end, self._limit.last_start(self._began))
+        limit, waited, announced = self._limit or TimeLimit(), 0.0, False
+        end = min(time.monotonic() + allowed, limit.last_start(self._began), limit.repeats_end)
+        filling_end = time.monotonic() + limit.filling * allowed
         while not self._plan.machine.emulated and time.monotonic() < end:
             self._controls.close()
             attempts = self._attempts(failed)

@@ -240,8 +240,8 @@ class Job:
         try:
             contents = contents_of(self.campaign, self.plan, self._build, self.home)
             with self.records.recording(contents) as records:
-                limit, filling = self._options.time_limit, self._options.filling
-                Measurement(self.plan, earlier, installation, records, watchers, limit, filling).run(visits)
+                limit = self._options.time_limit
+                Measurement(self.plan, earlier, installation, records, watchers, limit).run(visits)
         finally:
             display.end(task)
 

@@ -45,8 +45,6 @@ class Options:
     nodes: tuple[str, ...] = ()
     reuse: bool = False
     time_limit: TimeLimit | None = None
-    filling: float = 1
-    """The share of the time for repeats in which they also fill in rounds that no point's majority needs."""
     suite: str | None = None
     """The folder for the campaign's `[suite]`."""
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from memscope.runner import measure, repeating
+from memscope.runner.time_limit import TimeLimit
 from tests.campaign.steady import APART, controls_that_read
 from tests.campaign.user import dataset, needs_two_cpus, one_figure, run, visits, written
 
@@ -97,11 +98,22 @@ def test_a_machine_that_leaves_its_published_state_for_good_is_measured_whole_in
 def test_with_no_time_for_filling_in_only_a_majority_of_rounds_is_made_whole(
     changing, monkeypatch, state, made, left_out
 ):
-    monkeypatch.setattr(measure, "Repeating", lambda *given: repeating.Repeating(*given[:-1], filling=0))
+    monkeypatch.setattr(
+        measure, "Repeating", lambda *given: repeating.Repeating(*given[:-1], TimeLimit(filling=0))
+    )
     done = changing(state)
     assert done.made == made
     assert "2.50× (2.50–2.50)" in done.said
     assert f"{left_out} of 20 samples are of another state, and are left out." in done.said
+
+
+def test_once_the_time_for_repeats_is_over_the_planned_visits_are_still_made(changing, monkeypatch):
+    limit = TimeLimit(repeats_end=0)
+    monkeypatch.setattr(measure, "Repeating", lambda *given: repeating.Repeating(*given[:-1], limit))
+    done = changing(lambda made: {"clock": 1500} if made >= 5 else {})
+    assert done.made == 10
+    assert "2.50× (2.50–2.50)" in done.said
+    assert "10 of 20 samples are of another state, and are left out." in done.said
 
 
 def test_rounds_that_cannot_be_made_again_are_flagged_and_left_out(changing):

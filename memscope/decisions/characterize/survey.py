@@ -1,7 +1,7 @@
 """From a platform to its profile, in three campaigns."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import xarray as xr
@@ -49,6 +49,7 @@ from memscope.planner.seating import CpuMap
 from memscope.report.labels import counted
 from memscope.results.ownership import is_ours
 from memscope.results.schema import FLAGS
+from memscope.runner.time_limit import TimeLimit
 from memscope.targets.survey import shell_of
 from memscope.version import __version__
 from memscope.workflow.chain import CampaignChain, campaign_text
@@ -115,7 +116,6 @@ def characterize(chain: CampaignChain, pool_names: Sequence[str], cluster_names:
     cpus = {name: members[0] for name, members in clusters.items()}
     if not known_line:
         chain.assume_cache(1, line=ASSUMED_LINE)
-    chain.options = replace(chain.options, filling=0)
     sweeps = _sweep(chain, cpus, known_line)
     found = sweeps.found
     warnings = [text for each in found.items() for text in _doubts(*each, known_line) if not machine.emulated]
@@ -142,8 +142,8 @@ def characterize(chain: CampaignChain, pool_names: Sequence[str], cluster_names:
     }
     experiments |= peak_experiments(chain, cpus, observed, pools, cache)
     text = campaign_text({"title": "Pools", "experiment": experiments})
-    chain.options = replace(chain.options, filling=_FILLING_OF_POOLS)
-    datasets = measure_steadily(chain, "pools", text, sweeps.states.values()).datasets
+    limit = TimeLimit(filling=_FILLING_OF_POOLS)
+    datasets = measure_steadily(chain, "pools", text, sweeps.states.values(), limit=limit).datasets
     states = {name: state_of(*(datasets[f"{name} {pool}"] for pool in observed)) for name in cpus}
     swept_in = {name: each for name, each in sweeps.states.items() if change_between(each, states[name])}
     if not machine.emulated:
@@ -216,12 +216,13 @@ def _sweep(chain: CampaignChain, cpus: Mapping[str, int], known_line: int | None
         }
     _assume_last_cache(chain, machine, SWEPT_CACHE_IF_UNKNOWN)
     campaign = hierarchy_campaign(machine, cpus, line, room)
-    sweeps = measure_steadily(chain, "caches", campaign_text(campaign), report=True)
+    limit = TimeLimit(filling=0)
+    sweeps = measure_steadily(chain, "caches", campaign_text(campaign), report=True, limit=limit)
     datasets = dict(sweeps.datasets)
     if sizing:
         # Apart from the sweeps, which use one CPU and need not be repeated when another one moves.
         text = campaign_text({"title": "The victim in the last cache", "experiment": sizing})
-        datasets |= measure_steadily(chain, "sizing", text).datasets
+        datasets |= measure_steadily(chain, "sizing", text, limit=limit).datasets
     datasets = {name: _in_its_state(each) for name, each in datasets.items()}
     found = {name: read_hierarchy(datasets, machine, name, cpu, line) for name, cpu in cpus.items()}
     residents = {

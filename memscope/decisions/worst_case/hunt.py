@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from math import nan
+from math import inf, nan
 from pathlib import Path
 from typing import cast
 
@@ -39,6 +39,7 @@ from memscope.inputs.units import rough_time
 from memscope.inputs.validation import fold_keys
 from memscope.report.labels import counted
 from memscope.report.state_words import state_line
+from memscope.runner.time_limit import TimeLimit
 from memscope.workflow.chain import CampaignChain, Keys, Measured, campaign_text
 from memscope.workflow.job import NothingMeasuredError
 
@@ -88,13 +89,15 @@ class Hunt:
         timing = {"samples": rounds * self._samples, "rounds": rounds, "seed": self._campaigns}
         return {**self._victim.keys, **timing, "cases": cases}
 
-    def _measure(self, name: str, cases: Mapping[str, Keys], rounds: int, since: float) -> xr.Dataset:
+    def _measure(
+        self, name: str, cases: Mapping[str, Keys], rounds: int, since: float, repeats_end: float = inf
+    ) -> xr.Dataset:
         """All the time `since` that was not measuring counts as the overhead of a campaign."""
         text = campaign_text({"experiment": {name: self._experiment(cases, rounds)}})
         self._campaigns += 1
         self._visits += rounds * len(cases)
         try:
-            measured = self._chain.measure(name, text, quiet=True)
+            measured = self._chain.measure(name, text, quiet=True, limit=TimeLimit(repeats_end=repeats_end))
         except NothingMeasuredError:
             self._measuring += time.monotonic() - since
             raise
@@ -103,7 +106,7 @@ class Hunt:
         return measured.datasets[name]
 
     def _scores(
-        self, name: str, batch: Sequence[Stressor], rounds: int, since: float
+        self, name: str, batch: Sequence[Stressor], rounds: int, since: float, repeats_end: float
     ) -> tuple[dict[Stressor, float], State | None]:
         """NaN for a trial that failed, stayed disturbed or was unsteady; and the state of the others."""
         cases = {str(each): each.case for each in batch}
@@ -111,7 +114,7 @@ class Hunt:
             # The hand-off can be compared between batches only where the same CPUs work.
             cases[USUAL] = self._usual.case
         try:
-            dataset = self._measure(name, cases, rounds, since)
+            dataset = self._measure(name, cases, rounds, since, repeats_end)
         except NothingMeasuredError as fault:
             if not was_disturbed(fault.cause):
                 self._failures |= dict.fromkeys(batch, fault.cause.partition("\n")[0])
@@ -199,7 +202,7 @@ class Hunt:
 
     def _rank(self, name: str, batch: Sequence[Stressor], since: float) -> None:
         before = self._rankings.current
-        scores, state = self._scores(name, batch, 1, since)
+        scores, state = self._scores(name, batch, 1, since, time.monotonic() + self._spare())
         self._rankings.record(scores, state)
         if self._rankings.current is not before:
             change = change_between(before.state, state)
@@ -236,9 +239,11 @@ class Hunt:
             dict.fromkeys([*first.search.leaders(_FINALISTS, wary=True), *best_letters, *guests])
         )
         rounds = self._rounds(_FINALISTS + _LETTERS_IN_THE_FINAL + len(guests), _PLAY_OFF_ROUNDS)
+        # Its repeats may take half of the time that is meant for the last measurement.
+        kept = 2 * self._rounds(4, _LAST_ROUNDS) * self._visit + 2 * self._overhead + _SECONDS_FOR_A_REPORT
         # The finalists' visits cost more than the search's, and only theirs are left to plan.
         self._measuring = self._visits = 0
-        scores, state = self._scores("play-off", finalists, rounds, time.monotonic())
+        scores, state = self._scores("play-off", finalists, rounds, time.monotonic(), self._end - kept)
         ranked = sorted(
             (each for each in finalists if not np.isnan(scores[each])), key=lambda each: -scores[each]
         )
@@ -265,7 +270,8 @@ class Hunt:
         def found(datasets: Mapping[str, xr.Dataset]) -> list[str]:
             return opening(self._catch(chosen, chosen_in, datasets[_EXPERIMENT], out))
 
-        return self._chain.measure(_CONFIRMATION, text, report=True, opening=found)
+        limit = TimeLimit(repeats_end=self._end - self._overhead - _SECONDS_FOR_A_REPORT)
+        return self._chain.measure(_CONFIRMATION, text, report=True, limit=limit, opening=found)
 
     def _confirm(self, chosen: Mapping[str, Stressor], chosen_in: State | None, out: Path) -> Catch:
         measured = self._measure_anew(chosen, chosen_in, out)
