@@ -9,10 +9,9 @@ from memscope.analysis.source import Source
 from memscope.analysis.states import Move
 from memscope.campaign.experiment import OBSERVED
 from memscope.campaign.figure import Quantity
-from memscope.results.controls import THROUGHPUT, TOLERANCES, differs
+from memscope.results.controls import GAUGES, differs
 
 HANDOFF = "handoff"
-_RATES = ("clock", THROUGHPUT, "memory_clock")
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def has_moved(step: Move) -> bool:
 
 def slowing(step: Move) -> float:
     """The factor on the time of work that waits for nothing else."""
-    return step.before / step.after if step.control in _RATES else step.after / step.before
+    return step.before / step.after if GAUGES[step.control].is_rate else step.after / step.before
 
 
 def leeway_of(steps: Sequence[Move], *, contended: bool, reseated: bool = False) -> Leeway:
@@ -79,11 +78,11 @@ def working_cpus(point: DataPoint) -> int:
     return threads + count("stressors", 0) + is_ping_pong(point)
 
 
-def control_points(source: Source, names: Iterable[str] = TOLERANCES) -> Iterable[tuple[str, DataPoint]]:
+def control_points(source: Source, names: Iterable[str] = GAUGES) -> Iterable[tuple[str, DataPoint]]:
     """Each control at each point that has a valid sample of it. None of an emulator."""
     for name in () if source.emulated else names:
         if f"control_{name}" in source.shape.variables:
-            # A median would hide a core that was shared in under half of the rounds.
-            stat = "mean" if name == THROUGHPUT else "median"
+            # A median would hide a change that came in under half of the rounds.
+            stat = "median" if GAUGES[name].lasts else "mean"
             points = Evaluation([source], stat).points(Quantity.parse(f"control_{name}"))
             yield from ((name, point) for point in points if point.y.value > 0)

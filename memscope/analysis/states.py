@@ -7,18 +7,10 @@ import xarray as xr
 
 from memscope.analysis.samples import flagged
 from memscope.analysis.source import Source
-from memscope.results.controls import TOLERANCES, differs
+from memscope.results.controls import GAUGES, differs
 from memscope.results.listing import any_sample
 from memscope.results.schema import FLAGS
 from memscope.results.state_attribute import StateNote
-
-CONTROL_WORDS = {
-    "handoff": ("the hand-off between the CPUs", "ns"),
-    "clock": ("the core's clock", "MHz"),
-    "throughput": ("the core's throughput", "MIPS"),
-    "latency": ("the memory's latency", "ns"),
-    "memory_clock": ("the memory's clock", "MHz"),
-}
 
 
 class Move(NamedTuple):
@@ -33,8 +25,8 @@ class Move(NamedTuple):
         return max(self.before, self.after) / min(self.before, self.after)
 
     def __str__(self) -> str:
-        name, unit = CONTROL_WORDS[self.control]
-        return f"{name} went from {self.before:,.0f} to {self.after:,.0f} {unit}"
+        gauge = GAUGES[self.control]
+        return f"{gauge.phrase} went from {self.before:,.0f} to {self.after:,.0f} {gauge.units}"
 
 
 def state_note(source: Source) -> StateNote:
@@ -59,7 +51,7 @@ def always_unsteady(dataset: xr.Dataset) -> xr.DataArray:
 def usual_controls(source: Source) -> dict[str, float]:
     """The median of each control over the samples that count. Empty for an emulator."""
     found = {}
-    for name in () if source.emulated else TOLERANCES:
+    for name in () if source.emulated else GAUGES:
         if f"control_{name}" in source.dataset:
             values = source.of_samples(source.dataset[f"control_{name}"])[~source.marks.left_out]
             if (values > 0).any():

@@ -6,8 +6,9 @@ from memscope.analysis.change import Comparison
 from memscope.analysis.leeway import HANDOFF, has_moved
 from memscope.analysis.machine_change import is_one_machine
 from memscope.analysis.pairing import Pairing
-from memscope.analysis.states import CONTROL_WORDS, is_published, moves, state_note
+from memscope.analysis.states import is_published, moves, state_note
 from memscope.report.labels import counted
+from memscope.results.controls import GAUGES
 
 
 def state_heading(comparison: Comparison, pairing: Pairing) -> str:
@@ -48,6 +49,7 @@ def control_rows(pairing: Pairing) -> Iterator[tuple[str, str, str]]:
     rows: dict[str, tuple[str, str]] = {}
     for sides in pairing.pairs:
         for move in () if is_one_machine(*sides) else moves(*sides):
-            name, unit = CONTROL_WORDS[move.control]
-            rows.setdefault(f"Control: {name}", (f"{move.before:,.0f} {unit}", f"{move.after:,.0f} {unit}"))
+            gauge = GAUGES[move.control]
+            values = f"{move.before:,.0f} {gauge.units}", f"{move.after:,.0f} {gauge.units}"
+            rows.setdefault(f"Control: {gauge.phrase}", values)
     return ((name, *values) for name, values in rows.items())

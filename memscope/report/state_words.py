@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from memscope.analysis.samples import flagged
 from memscope.analysis.source import Source
-from memscope.analysis.states import CONTROL_WORDS, always_unsteady, state_note, usual_controls
+from memscope.analysis.states import always_unsteady, state_note, usual_controls
 from memscope.inputs.cpulist import format_cpu_list
 from memscope.report.labels import counted
+from memscope.results.controls import GAUGES
 from memscope.results.schema import FLAGS
 from memscope.results.state_attribute import StateNote
 
@@ -64,7 +65,7 @@ def _named(pairs: Sequence[Sequence[int]]) -> list[str]:
 
 def _how(note: StateNote) -> str:
     ranges = [
-        f"{CONTROL_WORDS[name][0]} lay between {low:,.0f} and {high:,.0f} {CONTROL_WORDS[name][1]}"
+        f"{GAUGES[name].phrase} lay between {low:,.0f} and {high:,.0f} {GAUGES[name].units}"
         for name, (low, high) in note.moved.items()
     ]
     return f" ({'; '.join(ranges)})" if ranges else ""

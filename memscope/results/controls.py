@@ -48,17 +48,37 @@ Controls = Mapping[Control, float]
 
 APART, JOINED = "apart", "joined"
 """1 if two CPUs do not share the cache that the probe says, or share a core although it says otherwise."""
-THROUGHPUT = "throughput"
-"""It falls while the core's other thread works. That comes and goes in a visit, so no state has it."""
-TOLERANCES = {"clock": 1.08, THROUGHPUT: 1.15, "memory_clock": 1.02, "latency": 1.2, "handoff": 1.4}
-"""The factor by which each may differ from its usual value before it has moved."""
+
+
+class Gauge(NamedTuple):
+    """What is known of a control that is a number."""
+
+    phrase: str
+    units: str
+    tolerance: float
+    """The factor by which it may differ from its usual value before it has moved."""
+    is_rate: bool
+    """A higher value makes work faster."""
+    lasts: bool = True
+    """It holds for a whole visit, so it can tell one state of the machine from another."""
+
+
+GAUGES = {
+    "clock": Gauge("the core's clock", "MHz", 1.08, is_rate=True),
+    # It falls while the core's other thread works, which comes and goes within a visit.
+    "throughput": Gauge("the core's throughput", "MIPS", 1.15, is_rate=True, lasts=False),
+    "memory_clock": Gauge("the memory's clock", "MHz", 1.02, is_rate=True),
+    "latency": Gauge("the memory's latency", "ns", 1.2, is_rate=False),
+    "handoff": Gauge("the hand-off between the CPUs", "ns", 1.4, is_rate=False),
+}
+_PASSING = {name for name, gauge in GAUGES.items() if not gauge.lasts}
 
 
 def controls_in(record: ControlsRecord) -> Controls:
     cpu, clock, latency = record["cpu"], record.get("clock"), record.get("latency")
     found: dict[Control, float | None] = {
         Control("clock", (cpu,)): clock,
-        Control(THROUGHPUT, (cpu,)): record.get("throughput"),
+        Control("throughput", (cpu,)): record.get("throughput"),
         Control("latency", (cpu,)): latency,
         Control("memory_clock"): record.get("memory_clock"),
     }
@@ -91,14 +111,14 @@ def _misses_shared_cache(partner: PartnerControls, latency: float | None) -> boo
 
 
 def differs(name: str, usual: float, value: float) -> bool:
-    if name not in TOLERANCES:
+    if name not in GAUGES:
         return usual != value
-    return max(usual, value) > TOLERANCES[name] * min(usual, value)
+    return max(usual, value) > GAUGES[name].tolerance * min(usual, value)
 
 
 def moved(usual: Controls, controls: Controls) -> list[Control]:
     """Those by which `controls` are of another state."""
-    shared = (control for control in controls if control in usual and control.name != THROUGHPUT)
+    shared = (control for control in controls if control in usual and control.name not in _PASSING)
     return [control for control in shared if differs(control.name, usual[control], controls[control])]
 
 

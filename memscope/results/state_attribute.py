@@ -6,7 +6,7 @@ from pydantic import Field
 
 from memscope.machine.model import Facts
 from memscope.planner.plan import Plan
-from memscope.results.controls import APART, JOINED, TOLERANCES, Control, moved
+from memscope.results.controls import APART, GAUGES, JOINED, Control, moved
 from memscope.results.ledger import Ledger
 from memscope.results.states import is_in
 
@@ -61,6 +61,6 @@ def state_attribute(plan: Plan, points: Iterable[int], ledger: Ledger, late_jobs
         several=any(moved(one, other) for one in states for other in states),
         set_aside=set_aside,
         late_jobs=late_jobs,
-        moved={name: (min(values), max(values)) for name, values in seen.items() if name in TOLERANCES},
+        moved={name: (min(values), max(values)) for name, values in seen.items() if name in GAUGES},
     )
     return {"state": note.model_dump_json()}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import median_low
 
 from memscope.planner.visits import Visit
-from memscope.results.controls import APART, JOINED, TOLERANCES, Control, Controls, moved
+from memscope.results.controls import APART, GAUGES, JOINED, Control, Controls, moved
 
 State = Controls
 """The usual value of each control."""
@@ -51,7 +51,7 @@ def _middle(state: State, measured: Iterable[Controls]) -> State:
             for control, value in controls.items():
                 values.setdefault(control, []).append(value)
     # Whether CPUs share a cache is stated only on evidence from this state.
-    unseen = {control: value for control, value in state.items() if control.name in TOLERANCES}
+    unseen = {control: value for control, value in state.items() if control.name in GAUGES}
     return unseen | {control: median_low(own) for control, own in values.items()}
 
 

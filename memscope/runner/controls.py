@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 from memscope.campaign.experiment import IDLE
 from memscope.machine.model import Machine
 from memscope.planner.plan import Plan, Point
-from memscope.results.controls import TOLERANCES, Control, Controls, ControlsRecord, controls_in, moved
+from memscope.results.controls import GAUGES, Control, Controls, ControlsRecord, controls_in, moved
 from memscope.results.records import RecordWriter
 from memscope.results.states import Around, controls_around
 from memscope.runner.agent import Agent
@@ -163,6 +163,6 @@ class ControlLog:
         partners = [
             each | {"sibling": core[each["cpu"]] == core[cpus.observed]} for each in reply.get("partners", ())
         ]
-        measured = {name: reply[name] for name in TOLERANCES if name in reply}
+        measured = {name: reply[name] for name in GAUGES if name in reply}
         record = {"cpu": cpus.observed, "arch": machine.arch, **measured, "partners": partners}
         return cast(ControlsRecord, record)
