@@ -88,6 +88,8 @@ class Move(Option):
     """For the width "line", in a step that neither flushes nor has instructions of its own."""
     store_unroll: int | None = None
     """Overrides the instruction set's `store_unroll`."""
+    term_in_memory: bool = False
+    """`add_scaled` loads its term itself."""
 
     def bytes_on(self, machine: Machine) -> int | None:
         width: int | None = self.width if isinstance(self.width, int) else getattr(machine, self.width)

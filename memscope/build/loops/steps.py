@@ -223,7 +223,14 @@ class SweepSteps(Steps):
         return before + self.asm.prefetch(prefetch.instruction, address)
 
     def add_scaled(self, place: Operand) -> str:
-        return self.load_term(place) + self.add_term()
+        move = self.shape.move
+        assert move
+        if not move.term_in_memory:
+            return self.load_term(place) + self.add_term()
+        before, address = self.address(place, self.facts.reach_of(move, self.shape.width))
+        term = self.asm.operand(address)
+        addition = self.asm.add_scaled(move.verbs["add_scaled"], self.shape.unit, self.loaded(), term)
+        return self.prefetch(place) + before + addition
 
     def _term(self) -> str:
         assert self.shape.unit
