@@ -190,25 +190,27 @@ def placer_rows(folder: Path, pairs: int) -> Iterator[Row]:
         yield Row(f"perl building records, {how}", "perl alone", *both, "ms", most=_MOST_FACTOR)
 
 
-def scale_rows(folder: Path, _pairs: int) -> Iterator[Row]:
-    """A profile is a survey and a count of runs that does not depend on the program's size."""
-    planted, library = _compiled(folder, _PLANTED), _placer(folder)
-    figures = []
-    for mib in (_SMALL_MIB, _LARGE_MIB):
-        words = (planted, mib, _STEPS_A_MIB * mib)
-        _, own, _output = _cost(words, {})
-        inventory, listing, surveying = _surveyed(library, words)
-        trial, trying, _output = _cost(
-            words, _placing(library, inventory, range(len(inventory.objects)), "huge")
-        )
-        figures.append((1024 * listing / own, 1024 * trial / own))
-        yield Row(
-            f"memory of a survey or trial, at {own / 1024:.1f} GiB",
-            "the program",
-            [max(surveying, trying)],
-            [own],
-            "MiB",
-            most=1.05,
-        )
-    for what, small, large in zip(("survey", "trial"), *figures, strict=True):
-        yield Row(f"a {what}'s time for each GiB, at 4 GiB", "at 1 GiB", [large], [small], "s", most=1.5)
+def _profiling_costs(planted: str, library: Path, mib: int) -> dict[str, float]:
+    """The time of a survey and of a trial, and the most memory of either, each against the program alone."""
+    words = (planted, mib, _STEPS_A_MIB * mib)
+    alone, own, _output = _cost(words, {})
+    inventory, listing, surveying = _surveyed(library, words)
+    trial, trying, _output = _cost(words, _placing(library, inventory, range(len(inventory.objects)), "huge"))
+    return {"survey": listing / alone, "trial": trial / alone, "held": max(surveying, trying), "own": own}
+
+
+def scale_rows(folder: Path, pairs: int) -> Iterator[Row]:
+    """A profile is a survey and a count of runs that does not depend on the program's size.
+
+    The program's own time for each GiB grows with its size, so times count against that.
+    """
+    costs = partial(_profiling_costs, _compiled(folder, _PLANTED), _placer(folder))
+    turns = [(costs(_SMALL_MIB), costs(_LARGE_MIB)) for _ in range(min(pairs, 3))]
+    small, large = zip(*turns, strict=True)
+    for runs in (small, large):
+        held, own = ([run[key] for run in runs] for key in ("held", "own"))
+        what = f"memory of a survey or trial, at {own[0] / 1024:.1f} GiB"
+        yield Row(what, "the program", held, own, "MiB", most=1.05)
+    for kind in ("survey", "trial"):
+        ours, theirs = ([run[kind] for run in runs] for runs in (large, small))
+        yield Row(f"a {kind}'s time over the program's, at 4 GiB", "at 1 GiB", ours, theirs, "×", most=1.5)

@@ -48,6 +48,9 @@ class Rig:
         with Agent(self._installation, threading.Event()) as agent:
             return agent.visit(request(plan, Visit(self._points[name], 0, 0), fresh=True))
 
+    def size(self, name: str) -> int:
+        return self._plan.groups_of(self._plan.points[self._points[name]])[0].workload.size
+
     def _window(self, name: str) -> tuple[int, int]:
         (window,) = self.visit(name)["parts"][0]["windows"]
         return window["steps"], window["elapsed"]

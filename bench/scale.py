@@ -13,6 +13,8 @@ from contextlib import closing, contextmanager
 from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
+from tempfile import mkdtemp
 from typing import Any
 
 from rich.console import Console
@@ -31,7 +33,8 @@ from memscope.workflow.connected import ConnectedPlatform
 from memscope.workflow.job import Job
 from memscope.workflow.planning import Options
 
-_POINTS = (1_000, 10_000, 100_000)
+# The runs for each number of points. A step of a small sweep is too short for one run to tell its cost.
+_TURNS = {1_000: 3, 10_000: 3, 100_000: 1}
 _MEMORY = "peak memory"
 # A cost that grew with the square of the points would give 10.
 _IN_STEP = 1.5
@@ -203,12 +206,15 @@ def rows(folder: Path, pairs: int) -> Iterator[Row]:
     yield from check_rows(folder, pairs)
     # A new process for each size, so that its peak is its own.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        found = {}
-        for points in _POINTS:
-            (folder / str(points)).mkdir()
-            found[points] = pool.submit(costs, folder / str(points), points).result()
-    for step in found[_POINTS[0]]:
+        found = {
+            points: [
+                pool.submit(costs, Path(mkdtemp(dir=folder)), points).result()
+                for _ in range(min(pairs, turns))
+            ]
+            for points, turns in _TURNS.items()
+        }
+    for step in found[min(found)][0]:
         unit = "B a point" if step == _MEMORY else "µs a point"
-        for fewer, more in pairwise(_POINTS):
-            ours, theirs = [found[more][step]], [found[fewer][step]]
+        for fewer, more in pairwise(found):
+            ours, theirs = ([median(run[step] for run in found[points])] for points in (more, fewer))
             yield Row(f"{step}, {more:,} points", f"{fewer:,}", ours, theirs, unit, most=_IN_STEP)
