@@ -1,12 +1,12 @@
 """Loops against each other, for what only timing can show: misses, cache edges, chains and budgets."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from bench.bandwidth import ONE_SAMPLE, SECONDS
-from bench.rig import campaign_text, peer_program, rigged
+from bench.rig import Rig, campaign_text, peer_program, rigged
 from bench.rows import Row, in_turn
 
 _STEPS = (("L1/2", "2*L1"), ("L2/2", "2*L2"), ("2*L2", "4*LLC"))
@@ -23,6 +23,20 @@ _POINTS = {
 }
 
 
+def _step(rig: Rig, peer: Callable[..., float], inside: str, outside: str, pairs: int) -> Row:
+    """Other tenants may fill a shared cache for a while, so the peer looks for the step at the same time."""
+    peers: dict[str, list[float]] = {inside: [], outside: []}
+
+    def latency(name: str) -> float:
+        peers[name].append(peer(rig.size(name), SECONDS))
+        return rig.nanoseconds_a_load(name)
+
+    both = in_turn(partial(latency, outside), partial(latency, inside), pairs)
+    row = Row(f"chase, {outside}", f"chase, {inside}", *both, "ns", _LEAST_STEP)
+    has_step = replace(row, ours=peers[outside], theirs=peers[inside]).ratio >= _LEAST_STEP
+    return row if has_step else replace(row, excuse="chase.c finds no step either")
+
+
 def rows(folder: Path, pairs: int) -> Iterator[Row]:
     with rigged(folder, campaign_text(_POINTS, ONE_SAMPLE)) as rig:
         peer = peer_program("chase", folder, rig.cpu)
@@ -35,13 +49,7 @@ def rows(folder: Path, pairs: int) -> Iterator[Row]:
         # A hit costs a twentieth of a miss or less, so a loop that is as slow as memory has next to none.
         yield Row("chase-flush, 32 KiB", "chase, 8 × LLC", *times("chase-flush", "far chase"), "ns", 0.9)
         yield Row("read-flush, 32 KiB", "read, 8 × LLC", *times("read-flush", "line read"), "ns a line", 0.9)
-        for inside, outside in _STEPS:
-            row = Row(f"chase, {outside}", f"chase, {inside}", *times(outside, inside), "ns", _LEAST_STEP)
-            # Other tenants may fill a shared cache, and then there is no step for any chase to find.
-            far, near = (partial(peer, rig.size(name), SECONDS) for name in (outside, inside))
-            ours, theirs = in_turn(far, near, pairs)
-            has_step = replace(row, ours=ours, theirs=theirs).ratio >= _LEAST_STEP
-            yield row if has_step else replace(row, excuse="chase.c finds no step either")
+        yield from (_step(rig, peer, inside, outside, pairs) for inside, outside in _STEPS)
         yield Row("chase, 1 chain", "8 chains", *times("far chase", "8 chains"), "ns a load", 3)
         for rate in _BUDGETS:
             met = [1000 * rig.gigabytes_a_second(f"budget {rate}") for _ in range(pairs)]

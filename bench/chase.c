@@ -25,6 +25,23 @@ static struct node *follow(struct node *at, size_t loads)
     return at;
 }
 
+/* Where other tenants crowd the last cache, a chase that starts in it stays, and one that starts
+ * in memory may never get in. This one starts in memory. */
+static void flush(struct node *nodes, size_t lines)
+{
+#if defined(__x86_64__)
+    for (size_t i = 0; i < lines; i++)
+        __asm__ volatile("clflush %0" : "+m"(nodes[i]));
+    __asm__ volatile("mfence" : : : "memory");
+#elif defined(__aarch64__)
+    for (size_t i = 0; i < lines; i++)
+        __asm__ volatile("dc civac, %0" : : "r"(&nodes[i]) : "memory");
+    __asm__ volatile("dsb sy" : : : "memory");
+#else
+    (void)nodes, (void)lines;
+#endif
+}
+
 int main(int count, char **arguments)
 {
     size_t bytes = count == 3 ? strtoull(arguments[1], NULL, 10) : 0, lines = bytes / 64, loads = 0;
@@ -44,6 +61,7 @@ int main(int count, char **arguments)
     }
     for (size_t i = 0; i < lines; i++)
         nodes[order[i]].next = &nodes[order[(i + 1) % lines]];
+    flush(nodes, lines);
     at = follow(&nodes[order[0]], lines < 1 << 20 ? lines : 1 << 20);
     for (start = seconds(); seconds() - start < atof(arguments[2]); loads += BATCH)
         at = follow(at, BATCH);

@@ -57,7 +57,7 @@ def rows(folder: Path, _: int) -> Iterator[Row]:
     pairs = [[_run(folder, f"{pair}{side}", {}) for side in "ab"] for pair in range(_PAIRS)]
     alarms = sum(compare_status(*pair) == 1 for pair in pairs)
     yield Row("compare: false alarms", "pairs of runs", [alarms], [_PAIRS], "", most=1 / _PAIRS)
-    found = undecidable = 0
+    found = undecidable = passed = 0
     for turn in range(_SLOWED_RUNS):
         before = _run(folder, f"before{turn}", {})
         alone = {access: memscope.load(before / f"host/{access}.nc").sel(stressors=0) for access in _ACCESSES}
@@ -65,7 +65,9 @@ def rows(folder: Path, _: int) -> Iterator[Row]:
         after = _run(folder, f"slowed{turn}", budgets)
         status = compare_status(before, after)
         found += status == 1
+        passed += status == 0
         undecidable += status == 3 and _machine_slowed(before, after)
     excuse = "the machine slowed too" if found and found + undecidable == _SLOWED_RUNS else ""
     what = "compare: slowdowns of 30% found"
     yield Row(what, "pairs of runs", [found], [_SLOWED_RUNS], "", 1, excuse=excuse)
+    yield Row("compare: slowdowns of 30% passed", "pairs of runs", [passed], [_SLOWED_RUNS], "", most=0)
