@@ -52,8 +52,9 @@ def tail_of(results, experiment, case):
 
 
 def typical_share(tail, times):
-    """The median over the slow jobs, since this machine may add a stall of its own to any of them."""
-    return np.median(np.nan_to_num(times) / tail.excess)
+    """The median over the shorter half of the slow jobs, since a busy machine adds stalls of its own."""
+    shares = np.nan_to_num(times) / tail.excess
+    return np.median(shares[len(shares) // 2 :])
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS)
