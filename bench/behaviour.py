@@ -28,7 +28,7 @@ def _step(rig: Rig, peer: Callable[..., float], inside: str, outside: str, pairs
     peers: dict[str, list[float]] = {inside: [], outside: []}
 
     def latency(name: str) -> float:
-        peers[name].append(peer(rig.size(name), SECONDS))
+        peers[name].append(peer(rig.workload(name).size, SECONDS))
         return rig.nanoseconds_a_load(name)
 
     both = in_turn(partial(latency, outside), partial(latency, inside), pairs)

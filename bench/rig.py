@@ -10,6 +10,7 @@ from typing import Any
 
 from memscope.campaign.reading import read_campaign
 from memscope.machine.platform import load_platform
+from memscope.planner.plan import Workload
 from memscope.planner.visits import Visit
 from memscope.runner.agent import Agent, Installation
 from memscope.runner.protocol import request
@@ -48,8 +49,9 @@ class Rig:
         with Agent(self._installation, threading.Event()) as agent:
             return agent.visit(request(plan, Visit(self._points[name], 0, 0), fresh=True))
 
-    def size(self, name: str) -> int:
-        return self._plan.groups_of(self._plan.points[self._points[name]])[0].workload.size
+    def workload(self, name: str) -> Workload:
+        point = self._plan.points[self._points[name]]
+        return self._tuning.plan_for(point).groups_of(point)[0].workload
 
     def _window(self, name: str) -> tuple[int, int]:
         (window,) = self.visit(name)["parts"][0]["windows"]
@@ -57,10 +59,8 @@ class Rig:
 
     def gigabytes_a_second(self, name: str) -> float:
         """Like the peers' figures, this is a mean that keeps whatever disturbed it."""
-        point = self._plan.points[self._points[name]]
-        workload = self._tuning.plan_for(point).groups_of(point)[0].workload
         steps, elapsed = self._window(name)
-        return steps * self._plan.tables.loops[workload.loop].bytes_per_step / elapsed
+        return steps * self._plan.tables.loops[self.workload(name).loop].bytes_per_step / elapsed
 
     def nanoseconds_a_load(self, name: str) -> float:
         steps, elapsed = self._window(name)
